@@ -7,8 +7,8 @@ from typing import Any
 
 import orjson
 
-from listen_async.checked import suggest
 from listen_async.errors import Unusable
+from listen_async.validation import suggest
 
 _MARKS = r"[\s:=*_`\"'“”(\[{<>#$-]"
 _LABEL = r"([A-Za-z]{1,4})(?![\w’']?\w)"

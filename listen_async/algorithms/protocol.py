@@ -14,20 +14,22 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 if TYPE_CHECKING:
     from listen_async.algorithms.dice import Dice
     from listen_async.algorithms.task import Task
-    from listen_async.form import Form
+    from listen_async.prompt import PromptTemplate
 
 T = TypeVar("T")
 Asking: TypeAlias = Generator[Any, Any, T]
 
 
 class Question(Generic[T]):
-    """One prompt, `form.head + tail`, and how to read the reply to it."""
+    """One prompt, `template.head + tail`, and how to read the reply to it."""
 
-    __slots__ = ("form", "options", "step", "tail")
+    __slots__ = ("options", "step", "tail", "template")
 
-    def __init__(self, step: int, form: Form, tail: str, options: Sequence[int] = ()) -> None:
+    def __init__(
+        self, step: int, template: PromptTemplate, tail: str, options: Sequence[int] = ()
+    ) -> None:
         self.step = step
-        self.form = form
+        self.template = template
         self.tail = tail
         self.options = options  # the rows on offer, in the order shown
 

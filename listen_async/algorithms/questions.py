@@ -7,10 +7,10 @@ import orjson
 
 from listen_async.algorithms.answers import read_choice, read_weights
 from listen_async.algorithms.protocol import Question
-from listen_async.algorithms.task import Frame, Task
+from listen_async.algorithms.task import Task
 from listen_async.algorithms.views import View, labels
 from listen_async.errors import BadInput
-from listen_async.form import estimate_tokens
+from listen_async.prompt import PromptTemplate, estimate_tokens
 
 REASON_TOKENS = 300
 
@@ -38,8 +38,8 @@ class Choice(Question[int]):
 
     def __init__(self, task: Task, step: int, rows: Sequence[int]) -> None:
         count = len(rows)
-        frame, view, self._places = task.once(("choice", count), lambda: _choice(task, count))
-        super().__init__(step, frame.form, view.show(rows) + frame.after, rows)
+        template, view, self._places = task.once(("choice", count), lambda: _choice(task, count))
+        super().__init__(step, template, view.show(rows) + template.after, rows)
 
     def parse(self, reply: str) -> int:
         return self.options[read_choice(reply, self._places)]
@@ -48,7 +48,7 @@ class Choice(Question[int]):
         return self.options.index(answer)
 
 
-def _choice(task: Task, count: int) -> tuple[Frame, View, dict[str, int]]:
+def _choice(task: Task, count: int) -> tuple[PromptTemplate, View, dict[str, int]]:
     view = task.view(count)
     names = labels(count)
     how = (
@@ -61,8 +61,8 @@ def _choice(task: Task, count: int) -> tuple[Frame, View, dict[str, int]]:
     # Providers cap the size of an enum.
     label = {"type": "string", "enum": names} if count <= 250 else {"type": "string"}
     schema = answer_schema(task, final=label)
-    frame = task.frame("choice", wording, schema, 32 + REASON_TOKENS * task.reasoning)
-    return frame, view, {name: place for place, name in enumerate(names)}
+    template = task.prompt_template("choice", wording, schema, 32 + REASON_TOKENS * task.reasoning)
+    return template, view, {name: place for place, name in enumerate(names)}
 
 
 class Weights(Question[dict[str, float]]):
@@ -73,7 +73,7 @@ class Weights(Question[dict[str, float]]):
     def __init__(
         self, task: Task, step: int, previous: tuple[Mapping[str, float], int] | None = None
     ) -> None:
-        frame, view, self._names = task.once("weights", lambda: _weights(task))
+        template, view, self._names = task.once("weights", lambda: _weights(task))
         self.previous = previous
         shown = "No item has been picked yet."
         if previous:
@@ -84,13 +84,13 @@ class Weights(Question[dict[str, float]]):
                 "Judge where it falls short of what the person wants, and correct the weights. "
                 "Keep them if it suits."
             )
-        super().__init__(step, frame.form, shown + frame.after)
+        super().__init__(step, template, shown + template.after)
 
     def parse(self, reply: str) -> dict[str, float]:
         return read_weights(reply, self._names)
 
 
-def _weights(task: Task) -> tuple[Frame, View, dict[str, str]]:
+def _weights(task: Task) -> tuple[PromptTemplate, View, dict[str, str]]:
     features = task.table.features.names
     if not features:
         raise BadInput(
@@ -117,6 +117,6 @@ def _weights(task: Task) -> tuple[Frame, View, dict[str, str]]:
     weights = strict_object({name: {"type": "number"} for name in features})
     room = 32 + REASON_TOKENS * task.reasoning + 2 * estimate_tokens(listed) + 12 * len(features)
     schema = answer_schema(task, weights=weights)
-    frame = task.frame("weights", wording, schema, room, attributes=attributes)
+    template = task.prompt_template("weights", wording, schema, room, attributes=attributes)
     spellings = {name.casefold(): name for name in features} | {name: name for name in features}
-    return frame, task.view(1, longest=2000), spellings
+    return template, task.view(1, longest=2000), spellings

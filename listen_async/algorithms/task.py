@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from listen_async.algorithms.views import View, escape
 from listen_async.errors import BadInput
-from listen_async.form import Form, estimate_tokens
+from listen_async.prompt import PromptTemplate, estimate_tokens
 from listen_async.scenario.scenario import Problem
 from listen_async.tables.table import Column, Table
 
@@ -20,14 +20,6 @@ _PERSONA = "You are a careful adviser who helps a person choose one item from a 
 _WIDTHS = (2000, 1000, 400, 200, 100, 50, 30)
 _THRIFTY_TOKENS = 16_000  # past this, long cells are cut even where the context has room
 _RESERVED_TOKENS = 600  # for the answer format, a re-ask and the answer
-
-
-@dataclass(frozen=True)
-class Frame:
-    """A prompt with a gap for its items: `form.head + items + after`."""
-
-    form: Form
-    after: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +49,7 @@ class Task:
         made: T = self._memo[key]
         return made
 
-    def frame(
+    def prompt_template(
         self,
         kind: str,
         answer_format: str,
@@ -65,7 +57,7 @@ class Task:
         answer_tokens: int,
         *,
         attributes: str = "",
-    ) -> Frame:
+    ) -> PromptTemplate:
         """Lay out the five parts. `attributes` adds to the definitions."""
         gap = "\0items\0"
         parts = self._parts | {"items": gap, "format": answer_format}
@@ -75,7 +67,7 @@ class Task:
         else:
             text = "\n\n".join(parts[name] for name in self.order if parts[name])
         head, _, after = text.partition(gap)
-        return Frame(Form(kind, head, schema, answer_tokens), after)
+        return PromptTemplate(kind, head, after, schema, answer_tokens)
 
     def view(self, rows: int, longest: int = 400) -> View:
         """The fullest view, with cells of `longest` characters at most, in which `rows` fit."""

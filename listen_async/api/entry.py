@@ -7,7 +7,7 @@ from functools import partial, wraps
 from html import escape
 from typing import Any, ParamSpec, TypeVar
 
-from listen_async.llm.account import Tally
+from listen_async.llm.usage import Usage
 from listen_async.sweep.job import Job
 from listen_async.sweep.loop import run_blocking
 from listen_async.sweep.rehearsal import forecast, rehearse
@@ -68,7 +68,7 @@ class Account:
         return {name: getattr(self, name) for name in sorted(names)}
 
 
-def account(tally: Tally, job: Job) -> dict[str, Any]:
+def account(tally: Usage, job: Job) -> dict[str, Any]:
     """The fields of an `Account`."""
     problems = list(tally.problems)
     if tally.over_budget:

@@ -18,9 +18,9 @@ from listen_async.api.entry import account, blocking, estimate, takes
 from listen_async.api.rubrics import load_rubric, parse_rubric
 from listen_async.api.selection import NoPick, Selection
 from listen_async.errors import BadInput
-from listen_async.llm.account import Tally
 from listen_async.llm.endpoint import resolve
 from listen_async.llm.model import SIMULATED
+from listen_async.llm.usage import Usage
 from listen_async.scenario.scenario import Problem, Scenario
 from listen_async.store.schema import FIELDS
 from listen_async.sweep import grid, settings
@@ -131,7 +131,7 @@ class Selecting:
             start = load_rubric(Path(given.rubric), self.table)
         return replace(algorithm, run=partial(rubric, start=start, feedback=given.feedback.strip()))
 
-    def _select(self, finished: list[Replicate], tally: Tally) -> Selection:
+    def _select(self, finished: list[Replicate], tally: Usage) -> Selection:
         """The commonest pick, as the first replicate that made it explains it."""
         tally.notes[:0] = self._notes
         if errors := [one.error for one in finished if one.error]:

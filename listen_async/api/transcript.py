@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from listen_async.analysis.labels import labels
 from listen_async.errors import BadInput
-from listen_async.llm.account import Tally
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.model import Model
 from listen_async.llm.request import Reply
+from listen_async.llm.usage import Usage
 from listen_async.store.run import Run
 from listen_async.sweep import grid
 from listen_async.sweep.desks import Desk
@@ -89,7 +89,7 @@ def _prompts(run: Run, cell: grid.Cell, replicate: int, calls: list[Row]) -> lis
 
 class _StoredDesk(Desk):
     def __init__(self, calls: list[Row]) -> None:
-        super().__init__(None, Tally())
+        super().__init__(None, Usage())
         self.prompts: list[str] = []
         self._calls = calls
 

@@ -7,7 +7,7 @@ import sys
 import click
 
 from listen_async.cli import bench, cache, inspect, report, select, show
-from listen_async.collector import seldom_collecting
+from listen_async.gc_tuning import fewer_collections
 from listen_async.version import __version__
 
 
@@ -47,5 +47,5 @@ def main() -> None:
     # Idle BLAS threads spin, and take the core from the event loop or from another worker.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    with seldom_collecting():
+    with fewer_collections():
         commands(prog_name="listen-async")

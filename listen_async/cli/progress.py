@@ -5,7 +5,7 @@ from collections import deque
 from time import monotonic
 from typing import TYPE_CHECKING, Self
 
-from listen_async.llm.account import Tally
+from listen_async.llm.usage import Usage
 from listen_async.wording import dollars, duration
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class Progress:
         if self._live:
             self._live.stop()
 
-    def __call__(self, tally: Tally) -> None:
+    def __call__(self, tally: Usage) -> None:
         now = monotonic()
         self._samples.append((now, tally.calls + tally.cached_calls))
         while len(self._samples) > 2 and self._samples[0][0] < now - _RATE_OVER_S:
@@ -39,7 +39,7 @@ class Progress:
             self._printed = now
             print(", ".join(self._facts(tally, now)), file=sys.stderr, flush=True)
 
-    def _facts(self, tally: Tally, now: float) -> list[str]:
+    def _facts(self, tally: Usage, now: float) -> list[str]:
         (then, before), (_, calls) = self._samples[0], self._samples[-1]
         rate = (calls - before) / max(now - then, 1e-3)
         facts = [
@@ -57,7 +57,7 @@ class Progress:
             facts.append(f"{duration((now - self._began) * (1 / tally.share_done - 1))} left")
         return facts
 
-    def _draw(self, tally: Tally, now: float) -> None:
+    def _draw(self, tally: Usage, now: float) -> None:
         from rich.console import Console, Group
         from rich.live import Live
         from rich.progress_bar import ProgressBar

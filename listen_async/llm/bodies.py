@@ -7,7 +7,7 @@ import orjson
 
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.providers import THINKERS
-from listen_async.llm.request import Request, Stencil
+from listen_async.llm.request import Request, RequestTemplate
 from listen_async.llm.wire import Wire
 
 _THINKING_TOKENS = 4096
@@ -50,11 +50,11 @@ class Bodies:
         self.thinks = bool(THINKERS.search(endpoint.model_id))
 
     def encoded(self, request: Request) -> Encoded:
-        stencil = request.stencil
+        template = request.template
         state = request.cut_off, self.thinks, len(self.refused)
-        if state not in stencil.encoded:
-            stencil.encoded[state] = self._encode(stencil, request.cut_off)
-        found: Encoded = stencil.encoded[state]
+        if state not in template.encoded:
+            template.encoded[state] = self._encode(template, request.cut_off)
+        found: Encoded = template.encoded[state]
         return found
 
     def body(self, request: Request, encoded: Encoded) -> bytes:
@@ -70,37 +70,37 @@ class Bodies:
         for name in named:
             if name in encoded.settings:
                 # A provider that balks at one schema may take the others.
-                self.refused.add(f"schema of {request.stencil.kind}" if name == "schema" else name)
+                self.refused.add(f"schema of {request.template.kind}" if name == "schema" else name)
                 return name
         return None
 
-    def _encode(self, stencil: Stencil, cut_off: int) -> Encoded:
+    def _encode(self, template: RequestTemplate, cut_off: int) -> Encoded:
         model, provider = self._endpoint.model, self._endpoint.provider
-        room = stencil.answer_tokens + _THINKING_TOKENS * self.thinks
+        room = template.answer_tokens + _THINKING_TOKENS * self.thinks
         cap = model.max_tokens or max(room, min(room * 4**cut_off, _LONGEST_TOKENS))
         cap_field = "max_completion_tokens" if "max_tokens" in self.refused else provider.cap_field
-        enforce = model.structured is not False and f"schema of {stencil.kind}" not in self.refused
+        enforce = model.structured is not False and f"schema of {template.kind}" not in self.refused
         marks = provider.marks_prefix and re.search(provider.marks_prefix, self._endpoint.model_id)
         wanted: dict[str, Any] = {
             cap_field: cap,
-            "temperature": stencil.temperature,
+            "temperature": template.temperature,
             "top_p": model.top_p,
             "reasoning_effort": model.reasoning_effort,
             "seed": True,
-            "schema": True if enforce and stencil.schema else None,
-            "prefix": True if marks and stencil.head.strip() else None,
+            "schema": True if enforce and template.schema else None,
+            "prefix": True if marks and template.head.strip() else None,
         }
         sent = {k: v for k, v in wanted.items() if v is not None and k not in self.refused}
         self.unsent |= {name for name in _SAMPLING if wanted[name] is not None} - sent.keys()
 
         body = {"model": self._endpoint.model_id} | {k: v for k, v in sent.items() if v is not True}
-        if "schema" in sent and stencil.schema:
-            schema = stencil.schema if provider.schema_lengths else _unbounded(stencil.schema)
+        if "schema" in sent and template.schema:
+            schema = template.schema if provider.schema_lengths else _unbounded(template.schema)
             body |= self._wire.schema(schema)
-        content: Any = stencil.head + _GAP
+        content: Any = template.head + _GAP
         if "prefix" in sent:
             body |= self._wire.prefix_fields
-            fixed = {"type": "text", "text": stencil.head} | self._wire.prefix_mark
+            fixed = {"type": "text", "text": template.head} | self._wire.prefix_mark
             content = [fixed, {"type": "text", "text": _GAP}]
         whole = orjson.dumps(body | {"messages": [{"role": "user", "content": content}]})
         before, _, after = whole.rpartition(orjson.dumps(_GAP)[1:])

@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 from filelock import FileLock
 from msgspec import DecodeError, Struct, field, json
 
-from listen_async.checked import cache_dir, check_version
 from listen_async.errors import BadInput, ListenError
-from listen_async.llm.gauge import Gauge
 from listen_async.llm.request import SOURCE_BYTES, Reply
+from listen_async.llm.tokens import TokenStats
+from listen_async.validation import cache_dir, check_version
 
 T = TypeVar("T")
 Row = tuple[bytes, bytes, bool]  # key, reply, stale
@@ -39,7 +39,7 @@ class Source(Struct):
 
     model: str
     price: tuple[float, float] | None = None  # as given, for replies that are imported later
-    gauges: dict[str, Gauge] = field(default_factory=dict)
+    gauges: dict[str, TokenStats] = field(default_factory=dict)
     used: float = 0.0
 
 
@@ -113,9 +113,9 @@ class Cache:
         rows = self._query("SELECT * FROM sources", ())
         return {key: json.decode(source, type=Source) for key, source in rows}
 
-    def gauges(self, source: bytes) -> defaultdict[str, Gauge]:
+    def gauges(self, source: bytes) -> defaultdict[str, TokenStats]:
         known = self.sources().get(source)
-        return defaultdict(Gauge, known.gauges if known else {})
+        return defaultdict(TokenStats, known.gauges if known else {})
 
     def put_source(self, key: bytes, source: Source) -> None:
         source.used = time.time()

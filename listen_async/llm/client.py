@@ -9,14 +9,14 @@ from time import monotonic
 import anyio
 
 from listen_async.errors import ListenError
-from listen_async.llm.account import Purse, Tally
 from listen_async.llm.bodies import Bodies, Encoded
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.faults import Fault, Kind
-from listen_async.llm.gauge import PROMPT_CUT, Gauge, cut_error
 from listen_async.llm.limits import Gate
 from listen_async.llm.request import Reply, Request
+from listen_async.llm.tokens import PROMPT_CUT, TokenStats, cut_error
 from listen_async.llm.transport import Function, Http, Transport
+from listen_async.llm.usage import Budget, Usage
 from listen_async.llm.window import Window
 from listen_async.llm.wire import WIRES
 
@@ -38,9 +38,9 @@ class Client:
     def __init__(
         self,
         endpoint: Endpoint,
-        gauges: defaultdict[str, Gauge],
-        tally: Tally,
-        purse: Purse,
+        gauges: defaultdict[str, TokenStats],
+        tally: Usage,
+        purse: Budget,
         *,
         share: float,
         models: int,
@@ -83,9 +83,9 @@ class Client:
                 await self._recover(request, encoded, fault, failures)
 
     async def _attempt(self, request: Request, encoded: Encoded) -> None:
-        stencil, price = request.stencil, self._capped_price
-        gauge, guess = self._gauges[stencil.kind], stencil.guess(request.tail)
-        read, written = gauge.expect(guess, stencil.answer_tokens)
+        template, price = request.template, self._capped_price
+        gauge, guess = self._gauges[template.kind], template.guess(request.tail)
+        read, written = gauge.expect(guess, template.answer_tokens)
         body = self._bodies.body(request, encoded)
         waiting = monotonic()
         request.turn, charged = await self._gate.enter(read, written, encoded.cap)
@@ -125,7 +125,7 @@ class Client:
         self._gate.settle(charged, read, written, encoded.cap)
         self._accept(request, reply, gauge, guess)
 
-    def _accept(self, request: Request, reply: Reply, gauge: Gauge, guess: float) -> None:
+    def _accept(self, request: Request, reply: Reply, gauge: TokenStats, guess: float) -> None:
         request.reply = reply
         self._count(reply)
         if gauge.shows_cut(request, guess, self._endpoint.context):

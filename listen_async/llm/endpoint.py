@@ -6,12 +6,12 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from listen_async.checked import suggest
 from listen_async.errors import BadInput
 from listen_async.llm.identity import identify
 from listen_async.llm.model import SIMULATED, Model
 from listen_async.llm.prices import Price, look_up
 from listen_async.llm.providers import PROVIDERS, Provider
+from listen_async.validation import suggest
 
 _OLLAMA_PORT = 11434
 _KEY_NAME = re.compile("key|token|secret|auth|sig|pass|^code$", re.IGNORECASE)

@@ -12,11 +12,11 @@ from typing import Annotated
 
 from msgspec import DecodeError, Meta, Struct, json, structs
 
-from listen_async.checked import check_version
 from listen_async.errors import BadInput
 from listen_async.files import check_output, open_input, replacing
 from listen_async.llm.cache import Cache, Source
 from listen_async.llm.request import SOURCE_BYTES, Reply
+from listen_async.validation import check_version
 
 FORMAT = 1
 _NAME = "listen-async recording"

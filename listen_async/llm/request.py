@@ -13,8 +13,8 @@ from weakref import WeakKeyDictionary
 import orjson
 from msgspec import Struct
 
-from listen_async.form import Form, estimate_tokens, token_density
 from listen_async.llm.endpoint import Endpoint
+from listen_async.prompt import PromptTemplate, estimate_tokens, token_density
 
 SOURCE_BYTES = 8
 
@@ -33,15 +33,17 @@ class Reply(Struct, array_like=True, gc=False):
     sent: str | None = None
 
 
-class Stencil:
-    """All that the requests of one form share, worked out once."""
+class RequestTemplate:
+    """All that the requests of one prompt share, worked out once."""
 
-    def __init__(self, form: Form, temperature: float | None, scope: bytes, tail: str) -> None:
-        # The form's fields and not the form, so that it can be freed.
-        self.kind, self.head, self.schema = form.kind, form.head, form.schema
-        self.answer_tokens = form.answer_tokens
+    def __init__(
+        self, prompt: PromptTemplate, temperature: float | None, scope: bytes, tail: str
+    ) -> None:
+        # The prompt's fields and not the prompt, so that it can be freed.
+        self.kind, self.head, self.schema = prompt.kind, prompt.head, prompt.schema
+        self.answer_tokens = prompt.answer_tokens
         self.temperature = temperature
-        self.hasher = hashlib.sha256(scope + orjson.dumps([form.head, form.schema]))
+        self.hasher = hashlib.sha256(scope + orjson.dumps([prompt.head, prompt.schema]))
         self.encoded: dict[Any, Any] = {}  # for whoever sends it
         self._sample = tail[:8000]
 
@@ -59,7 +61,7 @@ class Stencil:
 
 
 class Request(Struct, gc=False):
-    stencil: Stencil
+    template: RequestTemplate
     tail: str
     key: bytes
     cut_off: int  # how often this question's reply has hit the output cap
@@ -73,7 +75,7 @@ class Request(Struct, gc=False):
 
     @property
     def prompt(self) -> str:
-        return self.stencil.head + self.tail
+        return self.template.head + self.tail
 
 
 class Scope:
@@ -88,19 +90,21 @@ class Scope:
         self._digest = hashlib.sha256(orjson.dumps(identity, option=orjson.OPT_SORT_KEYS)).digest()
         self._start = endpoint.source + self._digest[:4]
         self._temperature = temperature
-        self._stencils: WeakKeyDictionary[Form, Stencil] = WeakKeyDictionary()
+        self._templates: WeakKeyDictionary[PromptTemplate, RequestTemplate] = WeakKeyDictionary()
 
     def prefix(self, replicate: int) -> bytes:
         """How the keys of a replicate begin."""
         return self._start + replicate.to_bytes(4)
 
     def request(
-        self, replicate: int, form: Form, tail: str, step: int, reask: int, cut_off: int
+        self, replicate: int, prompt: PromptTemplate, tail: str, step: int, reask: int, cut_off: int
     ) -> Request:
-        stencil = self._stencils.get(form)
-        if stencil is None:
-            stencil = self._stencils[form] = Stencil(form, self._temperature, self._digest, tail)
-        hasher = stencil.hasher.copy()
+        template = self._templates.get(prompt)
+        if template is None:
+            template = self._templates[prompt] = RequestTemplate(
+                prompt, self._temperature, self._digest, tail
+            )
+        hasher = template.hasher.copy()
         hasher.update(f"{replicate} {step} {reask} {tail}".encode())
         key = self._start + replicate.to_bytes(4) + hasher.digest()[:16]
-        return Request(stencil, tail, key, cut_off)
+        return Request(template, tail, key, cut_off)

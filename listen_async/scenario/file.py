@@ -9,11 +9,11 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from listen_async.checked import check_version, convert, read_toml, suggest
 from listen_async.errors import BadInput
 from listen_async.scenario.scenario import Problem, Ranking, Scenario
 from listen_async.tables.read import read_table
 from listen_async.tables.table import Table
+from listen_async.validation import check_version, convert, read_toml, suggest
 
 VERSION = 1
 

@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from listen_async.checked import suggest
 from listen_async.errors import BadInput
 from listen_async.scenario import published
 from listen_async.scenario.file import Family, read_file
 from listen_async.scenario.scenario import Scenario
+from listen_async.validation import suggest
 
 BUILTIN = ("flats", "rosters", "deliveries")
 MAX_BYTES = 1_000_000  # of a scenario file; a ranking of 100,000 rows fits

@@ -9,12 +9,12 @@ import pyarrow as pa
 import yaml
 from msgspec import Struct
 
-from listen_async.checked import convert, explain, read_text, suggest
 from listen_async.errors import BadInput
 from listen_async.scenario.file import Family, ScenarioFile, Tiers, build, read_columns
 from listen_async.scenario.published import CREDIT, FILES
 from listen_async.tables.read import read_table
 from listen_async.tables.table import Column
+from listen_async.validation import convert, explain, read_text, suggest
 
 # The base loader makes only strings, lists and dicts, so a column called `no` keeps its name.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)

@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
-from listen_async.checked import cache_dir
 from listen_async.errors import BadInput, ListenError
 from listen_async.files import replacing
+from listen_async.validation import cache_dir
 
 CREDIT = (
     "Data, preferences and rankings by Jovine, Ye, Bahk, Wang, Ford, Shmoys and Frazier and their "

@@ -16,12 +16,12 @@ import orjson
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from listen_async.checked import check_version
 from listen_async.errors import BadInput
 from listen_async.files import replacing
 from listen_async.scenario.scenario import Problem, Ranking, Scenario
 from listen_async.tables.arrays import from_numpy
 from listen_async.tables.table import Column, Table
+from listen_async.validation import check_version
 
 VERSION = 1
 

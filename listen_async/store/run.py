@@ -9,11 +9,11 @@ import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from listen_async.checked import check_version, read_text
 from listen_async.errors import BadInput
 from listen_async.scenario import snapshot
 from listen_async.scenario.scenario import Scenario
 from listen_async.store.schema import SCHEMAS
+from listen_async.validation import check_version, read_text
 
 FORMAT = 1
 _BATCH_ROWS = 8192  # larger ones take more memory and are no quicker

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from enum import Enum, auto
 
-from listen_async.llm.account import Purse
 from listen_async.llm.endpoint import Endpoint
+from listen_async.llm.usage import Budget
 from listen_async.sweep.driver import Replicate
 from listen_async.sweep.grid import Cell
 from listen_async.sweep.job import Job
@@ -27,7 +27,7 @@ class Allowance:
     Until one of its cell has finished it is held at its worst case, and then at the cell's mean.
     """
 
-    def __init__(self, purse: Purse, job: Job, one_each: Mapping[Cell, Estimate]) -> None:
+    def __init__(self, purse: Budget, job: Job, one_each: Mapping[Cell, Estimate]) -> None:
         self._purse, self._job, self._rehearsed = purse, job, one_each
         self._held: dict[Replicate, float] = {}
         self._finished: Counter[Cell] = Counter()

@@ -6,12 +6,12 @@ from typing import BinaryIO
 from anyio.abc import TaskStatus
 
 from listen_async.llm import batch
-from listen_async.llm.account import Tally
 from listen_async.llm.bodies import Bodies
 from listen_async.llm.cache import Cache
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.recording import Recording
 from listen_async.llm.request import Request
+from listen_async.llm.usage import Usage
 from listen_async.sweep.driver import Replicate
 from listen_async.sweep.simulated import Judge
 
@@ -23,7 +23,7 @@ class Desk:
 
     closed = False  # it takes no new replicates
 
-    def __init__(self, store: Cache | Recording | None, tally: Tally) -> None:
+    def __init__(self, store: Cache | Recording | None, tally: Usage) -> None:
         self._store, self._tally = store, tally
 
     async def serve(self, resume: Resume, *, task_status: TaskStatus[None]) -> None:
@@ -62,7 +62,7 @@ class Desk:
 
 
 class SimulatedDesk(Desk):
-    def __init__(self, tally: Tally) -> None:
+    def __init__(self, tally: Usage) -> None:
         super().__init__(None, tally)
         self._judge = Judge()
 
@@ -90,7 +90,7 @@ class ReplayDesk(Desk):
 
 
 class ExportDesk(Desk):
-    def __init__(self, cache: Cache | None, tally: Tally, endpoint: Endpoint, file: BinaryIO):
+    def __init__(self, cache: Cache | None, tally: Usage, endpoint: Endpoint, file: BinaryIO):
         super().__init__(cache, tally)
         self._file = file
         self._bodies = Bodies(endpoint, batch.WIRE)

@@ -12,8 +12,8 @@ from msgspec import structs
 from listen_async.algorithms.dice import Dice
 from listen_async.algorithms.protocol import Outcome, Question, Search
 from listen_async.errors import Unusable
-from listen_async.llm.gauge import cut_error, is_cut
 from listen_async.llm.request import Reply, Request, Scope
+from listen_async.llm.tokens import cut_error, is_cut
 from listen_async.sweep.grid import Cell
 
 REASKS = 2
@@ -96,7 +96,7 @@ class Replicate:
         answers: list[Any] = [None] * len(questions)
         make, number = self._scope.request, self.number
         places: Sequence[int] = range(len(questions))
-        requests = [make(number, q.form, q.tail, q.step, 0, 0) for q in questions]
+        requests = [make(number, q.template, q.tail, q.step, 0, 0) for q in questions]
         rejected: dict[int, list[Request]] = {}
 
         for self.reask in range(REASKS + 1):
@@ -119,7 +119,7 @@ class Replicate:
                     tail = question.again(reply.text, problem)
                     cut_off = request.cut_off + (problem is _CUT_OFF)
                     step, reask = question.step, self.reask + 1
-                    again[place] = make(number, question.form, tail, step, reask, cut_off)
+                    again[place] = make(number, question.template, tail, step, reask, cut_off)
             self.seconds += slowest
             if unanswered := [r.error for r in requests if r.reply is None or r.error]:
                 raise _CallFailed(next(filter(None, unanswered), None))
@@ -152,7 +152,7 @@ class Replicate:
             (
                 question.step,
                 self.reask,
-                question.form.kind,
+                question.template.kind,
                 request.cached,
                 request.attempts,
                 request.queued_s,

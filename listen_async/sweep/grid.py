@@ -15,12 +15,12 @@ import orjson
 from listen_async.algorithms.catalogue import ALGORITHMS, KINDS
 from listen_async.algorithms.protocol import Algorithm
 from listen_async.algorithms.task import PARTS, Task
-from listen_async.checked import convert, read_toml, suggest
 from listen_async.errors import BadInput
 from listen_async.llm.endpoint import Endpoint, resolve
 from listen_async.scenario.load import load_scenarios
 from listen_async.scenario.scenario import Scenario
 from listen_async.sweep.settings import Settings, listed, models
+from listen_async.validation import convert, read_toml, suggest
 
 T = TypeVar("T")
 

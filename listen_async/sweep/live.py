@@ -7,11 +7,11 @@ from contextlib import aclosing
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
-from listen_async.llm.account import Tally
 from listen_async.llm.cache import Cache
 from listen_async.llm.client import Client, OverBudget, Stopped
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.request import Request
+from listen_async.llm.usage import Usage
 from listen_async.sweep.allowance import Allowance, Verdict
 from listen_async.sweep.desks import Desk, Resume
 from listen_async.sweep.driver import Replicate
@@ -24,7 +24,7 @@ class LiveDesk(Desk):
     def __init__(
         self,
         cache: Cache | None,
-        tally: Tally,
+        tally: Usage,
         endpoint: Endpoint,
         client: Client | None,
         allowance: Allowance | None,

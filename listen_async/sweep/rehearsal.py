@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from listen_async.llm.account import Tally
 from listen_async.llm.bodies import Bodies
 from listen_async.llm.cache import Cache
 from listen_async.llm.endpoint import Endpoint
-from listen_async.llm.gauge import Gauge
 from listen_async.llm.providers import METERS
 from listen_async.llm.recording import Recording
 from listen_async.llm.request import Request
+from listen_async.llm.tokens import TokenStats
+from listen_async.llm.usage import Usage
 from listen_async.llm.wire import WIRES
 from listen_async.sweep.desks import Desk
 from listen_async.sweep.driver import Replicate
@@ -46,11 +46,11 @@ class RehearsalDesk(Desk):
         self,
         store: Cache | Recording | None,
         endpoint: Endpoint,
-        gauges: defaultdict[str, Gauge],
+        gauges: defaultdict[str, TokenStats],
         *,
         fresh: bool,
     ) -> None:
-        super().__init__(None if fresh or endpoint.simulated else store, Tally())
+        super().__init__(None if fresh or endpoint.simulated else store, Usage())
         self._fresh = fresh
         self.estimates: defaultdict[Cell, Estimate] = defaultdict(Estimate)
         self._endpoint, self._gauges = endpoint, gauges
@@ -78,9 +78,9 @@ class RehearsalDesk(Desk):
         self.estimates[replicate.cell].replicates += 1
 
     def _count(self, estimate: Estimate, request: Request) -> None:
-        stencil, price = request.stencil, self._endpoint.price
-        gauge, encoded = self._gauges[stencil.kind], self._bodies.encoded(request)
-        read, written = gauge.expect(stencil.guess(request.tail), stencil.answer_tokens)
+        template, price = request.template, self._endpoint.price
+        gauge, encoded = self._gauges[template.kind], self._bodies.encoded(request)
+        read, written = gauge.expect(template.guess(request.tail), template.answer_tokens)
         if self._endpoint.simulated and request.reply:
             written = request.reply.output_tokens or 0
         elif not gauge.calls and self._bodies.thinks and not self._fresh:
@@ -111,7 +111,9 @@ async def rehearse(
     """`fresh` prices one replicate of each cell as if nothing were cached or shared."""
     estimates = {cell: Estimate() for cell in job.cells}
     for endpoint in job.endpoints:
-        gauges = store.gauges(endpoint.source) if isinstance(store, Cache) else defaultdict(Gauge)
+        gauges = (
+            store.gauges(endpoint.source) if isinstance(store, Cache) else defaultdict(TokenStats)
+        )
         cells = [cell for cell in job.cells if cell.endpoint is endpoint]
         firsts = [replace(job, cells=[c], todo={c.id: job.todo[c.id][:1]}) for c in cells]
         for part in firsts if fresh else [job]:

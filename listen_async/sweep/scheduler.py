@@ -8,13 +8,13 @@ from typing import BinaryIO
 
 import anyio
 
-from listen_async.collector import seldom_collecting
 from listen_async.files import replacing
-from listen_async.llm.account import Purse, Tally
+from listen_async.gc_tuning import fewer_collections
 from listen_async.llm.cache import Cache, Row, Source
 from listen_async.llm.endpoint import Endpoint
-from listen_async.llm.gauge import Gauge
 from listen_async.llm.recording import Recording
+from listen_async.llm.tokens import TokenStats
+from listen_async.llm.usage import Budget, Usage
 from listen_async.sweep.allowance import Allowance
 from listen_async.sweep.desks import Desk, ExportDesk, ReplayDesk, SimulatedDesk
 from listen_async.sweep.driver import Replicate
@@ -54,13 +54,13 @@ def first_error() -> Iterator[None]:
 async def schedule(
     job: Job,
     finish: Callable[[Replicate], None],
-    tick: Callable[[Tally, list[Row]], None],
+    tick: Callable[[Usage, list[Row]], None],
     *,
     copy_replies: bool = False,
-) -> Tally:
+) -> Usage:
     """`finish` gets each replicate that is done or has failed. `tick` is called a few times a
     second, and once more however the job ends, with the new replies if `copy_replies` is set."""
-    tally = Tally(planned=len(job), planned_calls=job.typical_calls)
+    tally = Usage(planned=len(job), planned_calls=job.typical_calls)
     replies: list[Row] = []
 
     def count(replicate: Replicate) -> None:
@@ -72,13 +72,13 @@ async def schedule(
         tick(tally, replies.copy())
         replies.clear()
 
-    with first_error(), seldom_collecting(), ExitStack() as stack:
+    with first_error(), fewer_collections(), ExitStack() as stack:
         stack.callback(report)
         store = stack.enter_context(open_store(job, tally.note))
         cache = store if isinstance(store, Cache) else None
         if cache and copy_replies:
             cache.copies = replies
-        purse = Purse(job.budget, tally)
+        purse = Budget(job.budget, tally)
         office = _Office(job, tally, purse, store, cache)
         if job.export:
             office.file = stack.enter_context(replacing(job.export))
@@ -106,8 +106,8 @@ class _Office:
     """What the lanes of one job share."""
 
     job: Job
-    tally: Tally
-    purse: Purse
+    tally: Usage
+    purse: Budget
     store: Cache | Recording | None
     cache: Cache | None
     file: BinaryIO | None = None
@@ -115,7 +115,7 @@ class _Office:
 
     async def run_lane(self, endpoint: Endpoint, finish: Callable[[Replicate], None]) -> None:
         cache = None if endpoint.simulated else self.cache
-        gauges = cache.gauges(endpoint.source) if cache else defaultdict(Gauge)
+        gauges = cache.gauges(endpoint.source) if cache else defaultdict(TokenStats)
         source = Source(endpoint.name, endpoint.model.price, gauges)
         if cache:
             cache.put_source(endpoint.source, source)
@@ -127,7 +127,7 @@ class _Office:
         if cache:
             cache.put_source(endpoint.source, source)
 
-    def _desk(self, endpoint: Endpoint, gauges: defaultdict[str, Gauge]) -> Desk:
+    def _desk(self, endpoint: Endpoint, gauges: defaultdict[str, TokenStats]) -> Desk:
         job, tally = self.job, self.tally
         if endpoint.simulated:
             return SimulatedDesk(tally)

@@ -9,24 +9,24 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 import numpy as np
 from msgspec import Meta, Struct, structs
 
-from listen_async.checked import convert, read_toml
 from listen_async.errors import BadInput
 from listen_async.llm.model import SIMULATED, Dollars, Model, ModelOptions
+from listen_async.validation import convert, read_toml
 
 S = TypeVar("S", bound=Struct)
 
 # msgspec checks the plain forms. The others are checked where they are used.
 if TYPE_CHECKING:
     from listen_async.algorithms.protocol import Algorithm, Procedure
-    from listen_async.llm.account import Tally
     from listen_async.llm.request import Reply
+    from listen_async.llm.usage import Usage
     from listen_async.scenario.scenario import Scenario
 
     File = str | os.PathLike[str]
     AnyModel = str | Model | Mapping[str, Any] | Callable[[str], Awaitable[str | Reply]]
     AnyAlgorithm = str | Algorithm | Procedure
     AnyScenario = File | Scenario
-    Watcher = Callable[[Tally], None] | None
+    Watcher = Callable[[Usage], None] | None
 else:
     File = str
     AnyModel = AnyAlgorithm = AnyScenario = Watcher = Any

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from listen_async.algorithms.protocol import Question
 from listen_async.algorithms.questions import Choice, Weights
 from listen_async.algorithms.views import View, labels
-from listen_async.form import token_density
 from listen_async.llm.request import Reply, Request
+from listen_async.prompt import token_density
 from listen_async.scenario.scenario import Scenario
 from listen_async.sweep import simulated_rubric
 from listen_async.sweep.grid import Cell
@@ -43,8 +43,10 @@ class Judge:
             text = orjson.dumps({"reason": reason, "weights": taste.weigh(question, luck)}).decode()
         else:
             written = simulated_rubric.reply(question, cell.task, taste.merit, random.Random(luck))
-            text = written or f"The simulated judge cannot answer a {question.form.kind} question."
-        read = request.stencil.head_tokens + round(taste.density * len(request.tail))
+            text = (
+                written or f"The simulated judge cannot answer a {question.template.kind} question."
+            )
+        read = request.template.head_tokens + round(taste.density * len(request.tail))
         return Reply(text, "stop", read, 0, len(text) // 4, 0, 0.0, 0.0)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from anyio.to_thread import run_sync
 
-from listen_async.llm.account import Tally
+from listen_async.llm.usage import Usage
 from listen_async.store import folder
 from listen_async.store.writer import ShardWriter
 from listen_async.sweep import manifest
@@ -35,7 +35,7 @@ class Sweep:
         """What a run would have to do now."""
         return self._fit(folder.survey(self.out))[0]
 
-    async def run(self) -> Tally:
+    async def run(self) -> Usage:
         check_reach(self.job)
         with folder.locked(self.out):
             found = await run_sync(folder.survey, self.out)
@@ -57,8 +57,8 @@ class Sweep:
         # Without the user's cache, an unfinished run still keeps what it has paid for.
         return replace(job, budget=budget, cache=job.cache or self.out / _OWN_CACHE), described
 
-    async def _do(self, job: Job, charged_before: float) -> Tally:
-        settings, tally, recorded = self.settings, Tally(), 0.0
+    async def _do(self, job: Job, charged_before: float) -> Usage:
+        settings, tally, recorded = self.settings, Usage(), 0.0
 
         def deliver(update: Update) -> None:
             nonlocal tally, recorded

@@ -17,7 +17,7 @@ import numpy as np
 from anyio.to_thread import run_sync
 
 from listen_async.errors import BadInput, ListenError
-from listen_async.llm.account import Tally
+from listen_async.llm.usage import Usage
 from listen_async.sweep.job import Job
 from listen_async.sweep.loop import run_blocking
 from listen_async.sweep.scheduler import first_error
@@ -39,7 +39,7 @@ async def spread(
     job: Job, count: int, start: Callable[[Job], Worker], deliver: Callable[[Update], None]
 ) -> None:
     """Run a job in `count` parts. The updates that are delivered tally the whole of it."""
-    tallies: dict[object, Tally] = {}
+    tallies: dict[object, Usage] = {}
     done: defaultdict[str, list[int]] = defaultdict(list)
     threads = anyio.CapacityLimiter(2 * count)
 
@@ -49,11 +49,11 @@ async def spread(
             cells, numbers = results["cell"].to_pylist(), results["replicate"].to_pylist()
             for cell, number in zip(cells, numbers, strict=True):
                 done[cell].append(number)
-        update.tally = sum(tallies.values(), Tally())
+        update.tally = sum(tallies.values(), Usage())
         update.tally.planned, update.tally.planned_calls = len(job), job.typical_calls
         deliver(update)
 
-    def rest(part: Job, used: Tally) -> Job:
+    def rest(part: Job, used: Usage) -> Job:
         left = part.without({cell: np.array(numbers, np.int32) for cell, numbers in done.items()})
         if part.budget is None:
             return left
@@ -64,9 +64,9 @@ async def spread(
             worker = start(part)
             if await _follow(worker, partial(take, worker), threads):
                 return
-            part = rest(part, tallies.get(worker, Tally()))
+            part = rest(part, tallies.get(worker, Usage()))
         problem = "A worker was lost, and so was the one that took over its replicates."
-        take(object(), Update(Tally(problems=[problem]), {}, []))
+        take(object(), Update(Usage(problems=[problem]), {}, []))
 
     with first_error():
         async with anyio.create_task_group() as tasks:
@@ -77,7 +77,7 @@ async def spread(
         # What the workers' shares have left over may together buy more.
         for tally in tallies.values():
             tally.over_budget = False
-        await run_shard(rest(job, sum(tallies.values(), Tally())), partial(take, None))
+        await run_shard(rest(job, sum(tallies.values(), Usage())), partial(take, None))
 
 
 async def _follow(

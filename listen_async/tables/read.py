@@ -9,7 +9,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from listen_async.checked import suggest
 from listen_async.errors import BadInput
 from listen_async.tables import arrays, layout
 from listen_async.tables.columns import read_column
@@ -18,6 +17,7 @@ from listen_async.tables.hints import Habits
 from listen_async.tables.kinds import KINDS
 from listen_async.tables.sources import read_source
 from listen_async.tables.table import Column, Table
+from listen_async.validation import suggest
 
 _THREADS_FROM = 50_000  # rows; below it the time goes to Python, which threads do not share
 

@@ -10,12 +10,12 @@ from xml.etree import ElementTree
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from listen_async.checked import suggest
 from listen_async.errors import BadInput
 from listen_async.tables import arrays
 from listen_async.tables.grid import Grid, Raw, check_size
 from listen_async.tables.layout import HEAD, TOTAL, find_header
 from listen_async.tables.records import has_fractions, text
+from listen_async.validation import suggest
 
 _CELL = rb'<(?:\w+:)?c r="([A-Z]{1,3})([0-9]{1,9})"'
 _FILLED = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,7})([0-9]{1,10})[^<>/]*+>""")

@@ -8,7 +8,7 @@ from listen_async import BadInput
 from listen_async.algorithms import Choice, Dice, Task, Weights
 from listen_async.algorithms.catalogue import ALGORITHMS
 from listen_async.algorithms.views import View, labels
-from listen_async.form import estimate_tokens
+from listen_async.prompt import estimate_tokens
 from listen_async.scenario.load import load_scenarios
 from listen_async.scenario.scenario import Problem, Ranking, Scenario
 from listen_async.tables.read import read_table
@@ -117,7 +117,7 @@ def test_the_parts_come_in_the_order_asked_for_and_the_ablation_drops_one():
 
     def order(**settings):
         question = Choice(Task(problem, **settings), 1, [0, 1])
-        prompt = question.form.head + question.tail
+        prompt = question.template.head + question.tail
         marks = [
             mark for mark in ("PERSONA", "DEFINED", "WISH", "label|", "FINAL") if mark in prompt
         ]
@@ -136,7 +136,10 @@ def test_long_text_is_visibly_cut_until_the_batch_fits():
     task = Task(Problem(read_table(records), "Good."), context=2500)
     question = Choice(task, 1, range(32))
     assert question.tail.count("…") == 32
-    assert estimate_tokens(question.form.head + question.tail) + question.form.answer_tokens < 2500
+    assert (
+        estimate_tokens(question.template.head + question.tail) + question.template.answer_tokens
+        < 2500
+    )
 
 
 def test_what_cannot_work_is_refused_before_any_call(provider):

@@ -24,7 +24,7 @@ def drive(task, answer, replicate=0, **options):
     def settle(question):
         tail = question.tail
         for _ in range(3):
-            asked.append((question, question.form.head + tail))
+            asked.append((question, question.template.head + tail))
             reply = answer(question)
             reply = reply if isinstance(reply, str) else json.dumps(reply)
             try:

@@ -8,7 +8,7 @@ from listen_async.algorithms import Task
 from listen_async.algorithms.views import labels
 from listen_async.api.rubrics import parse_rubric
 from listen_async.errors import BadInput, Unusable
-from listen_async.form import estimate_tokens
+from listen_async.prompt import estimate_tokens
 from listen_async.scenario.scenario import Problem
 from tests.rubric.drive import TRIPS, drive, make, simulated, where
 
@@ -25,9 +25,9 @@ def model(*rubrics, likes=(3, 2, 1, 0, 5, 4), unfit=dict):
     rubrics = list(rubrics)
 
     def answer(question):
-        if question.form.kind == "weights":
+        if question.template.kind == "weights":
             return {"weights": {"fare": -1}}
-        if question.form.kind != "ranking":
+        if question.template.kind != "ranking":
             return {"reason": "So.", "rubric": rubrics.pop(0) if rubrics else None}
         label = dict(zip(question.options, labels(24), strict=False))
         return {
@@ -40,7 +40,7 @@ def model(*rubrics, likes=(3, 2, 1, 0, 5, 4), unfit=dict):
 
 
 def steps(asked):
-    return [(question.step, question.form.kind) for question, _ in asked]
+    return [(question.step, question.template.kind) for question, _ in asked]
 
 
 def test_five_calls_in_three_waves():
@@ -114,7 +114,9 @@ def test_fails_where_weights_are_no_help():
 
 
 def test_a_lost_check_and_playoff_leave_the_rubric_standing():
-    outcome, _ = drive(trips(), lambda q: SOFT if q.form.kind == "rubric" else {"ranking": ["Z"]})
+    outcome, _ = drive(
+        trips(), lambda q: SOFT if q.template.kind == "rubric" else {"ranking": ["Z"]}
+    )
     assert (outcome.picks[-1], outcome.detail["agreement"]) == (5, None)
 
 
@@ -180,12 +182,12 @@ def test_prompts_fit_and_calls_are_few(numbers, words, context, reasoning):
     task = trips(table, context=context, reasoning=reasoning)
     for replicate in range(6):
         outcome, asked = drive(task, simulated(task, merit, replicate), replicate)
-        kinds = Counter(question.form.kind for question in {question for question, _ in asked})
+        kinds = Counter(question.template.kind for question in {question for question, _ in asked})
         assert kinds["check"] in (1, 2)
         assert kinds["ranking"] == 3
         assert len(outcome.picks) <= 4
         for question, prompt in asked:
-            assert estimate_tokens(prompt) + question.form.answer_tokens <= (context or 18_000)
+            assert estimate_tokens(prompt) + question.template.answer_tokens <= (context or 18_000)
             assert ('"reason"' in question.tail) == reasoning
 
 
@@ -234,4 +236,4 @@ def test_schemas_suit_strict_structured_output():
         return walk(node["items"], definitions, depth + 1) if node["type"] == "array" else 0
 
     for question, _ in drive(trips(), model(SOFT))[1]:
-        assert walk(question.form.schema, question.form.schema.get("$defs"), 0) <= 16
+        assert walk(question.template.schema, question.template.schema.get("$defs"), 0) <= 16

@@ -3,7 +3,7 @@ import pytest
 
 from listen_async.algorithms import Dice, Task
 from listen_async.algorithms.tournament import tournament
-from listen_async.form import estimate_tokens
+from listen_async.prompt import estimate_tokens
 from listen_async.scenario.load import load_scenarios
 from listen_async.scenario.scenario import Problem
 from listen_async.tables.read import read_table
@@ -34,9 +34,9 @@ def test_a_rubric_picks_the_stated_row_in_a_small_context(name, price, require, 
     # The pick survives a playoff that just takes the first row shown.
     replies = {"rubric": rubric, "check": {"rubric": None}, "ranking": {"ranking": ["A"]}}
     task = Task(Problem(table, "The cheapest that will do."), context=4096)
-    outcome, asked = drive(task, lambda question: replies[question.form.kind])
+    outcome, asked = drive(task, lambda question: replies[question.template.kind])
     assert (outcome.picks[-1], len(asked)) == (row, 5)
-    assert all(estimate_tokens(prompt) + q.form.answer_tokens < 4096 for q, prompt in asked)
+    assert all(estimate_tokens(prompt) + q.template.answer_tokens < 4096 for q, prompt in asked)
 
 
 def test_a_quarter_of_the_tournament_s_input_tokens_on_the_exams():
@@ -44,7 +44,7 @@ def test_a_quarter_of_the_tournament_s_input_tokens_on_the_exams():
     steps = tournament(task, Dice(0, "test", 0))
     rounds = next(steps)
     questions = rounds + steps.send([question.options[0] for question in rounds])
-    allowance = sum(estimate_tokens(q.form.head + q.tail) for q in questions) / 4
+    allowance = sum(estimate_tokens(q.template.head + q.tail) for q in questions) / 4
 
     merit = np.random.default_rng(0).normal(size=len(task.table))
     for replicate in range(5):

@@ -10,7 +10,7 @@ from listen_async.algorithms.dice import Dice
 from listen_async.algorithms.protocol import Asking, Outcome, ask_one, best, compute
 from listen_async.algorithms.questions import Weights
 from listen_async.algorithms.rubric import words
-from listen_async.algorithms.rubric.drafts import LEADERS, Draft, Review, frames
+from listen_async.algorithms.rubric.drafts import LEADERS, Draft, Review, templates
 from listen_async.algorithms.rubric.language import Rubric
 from listen_async.algorithms.rubric.playoff import WIDTH, Verdict, playoff
 from listen_async.algorithms.rubric.rules import Rules
@@ -34,7 +34,7 @@ def rubric(
         scores, places = yield from _score(task, Rules(start, task.table), salt)
         return _outcome(task, [places[0].row], scores, Verdict([place.row for place in places]))
 
-    write, check = yield from compute(lambda: task.once("rubric", lambda: frames(task)))
+    write, check = yield from compute(lambda: task.once("rubric", lambda: templates(task)))
     sample = dice.batches(len(task.table), min(_SAMPLES, len(task.table)), 1)[0]
     rules = yield from ask_one(Draft(task, write, sample, start))
     if rules is None:

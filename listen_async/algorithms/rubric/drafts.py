@@ -7,15 +7,15 @@ import msgspec
 from listen_async.algorithms.answers import json_objects, spoken
 from listen_async.algorithms.protocol import Question
 from listen_async.algorithms.questions import REASON_TOKENS, answer_schema
+from listen_async.algorithms.rubric.fitting import fit, spare
 from listen_async.algorithms.rubric.language import DEFINITIONS, GUIDE, SCHEMA, Rubric, read
 from listen_async.algorithms.rubric.profile import profile
-from listen_async.algorithms.rubric.room import fit, spare
 from listen_async.algorithms.rubric.rules import Rules
 from listen_async.algorithms.rubric.scores import Scores
-from listen_async.algorithms.task import Frame, Task
+from listen_async.algorithms.task import Task
 from listen_async.algorithms.views import escape, labels, shorten
 from listen_async.errors import BadInput, Unusable
-from listen_async.form import estimate_tokens
+from listen_async.prompt import PromptTemplate, estimate_tokens
 
 LEADERS = 8
 _NEAR_MISSES = 4
@@ -39,7 +39,7 @@ _CHECK = (
 )
 
 
-def frames(task: Task) -> tuple[Frame, Frame]:
+def templates(task: Task) -> tuple[PromptTemplate, PromptTemplate]:
     """For writing and for checking. They start alike, which providers discount."""
     context = task.context or 10**9
     room = min(_RUBRIC_TOKENS + REASON_TOKENS * task.reasoning, context // 5)
@@ -48,16 +48,16 @@ def frames(task: Task) -> tuple[Frame, Frame]:
         answer_schema(task, rubric=shape) | {"$defs": DEFINITIONS}
         for shape in (SCHEMA, {"anyOf": [SCHEMA, {"type": "null"}]})
     )
-    bare = task.frame("check", _CHECK, None, room, attributes=GUIDE)
+    bare = task.prompt_template("check", _CHECK, None, room, attributes=GUIDE)
     columns = profile(task.table, min(_PROFILE_TOKENS, spare(task, bare) // 3))
     known = f"{columns}\n\n{GUIDE}"
-    write = task.frame("rubric", _WRITE % reason, draft, room, attributes=known)
+    write = task.prompt_template("rubric", _WRITE % reason, draft, room, attributes=known)
     if spare(task, write) < 0 or not task.capacity:
         raise BadInput(
             f"This table's columns and the rules of a rubric do not fit the model's context of "
             f"{task.context:,} tokens. Keep fewer columns, or give the real size with --context."
         )
-    return write, task.frame("check", _CHECK % reason, verdict, room, attributes=known)
+    return write, task.prompt_template("check", _CHECK % reason, verdict, room, attributes=known)
 
 
 class Draft(Question[Rules]):
@@ -65,7 +65,9 @@ class Draft(Question[Rules]):
 
     __slots__ = ("_task", "start")
 
-    def __init__(self, task: Task, frame: Frame, rows: Sequence[int], start: Rubric | None) -> None:
+    def __init__(
+        self, task: Task, template: PromptTemplate, rows: Sequence[int], start: Rubric | None
+    ) -> None:
         self._task, self.start = task, start
         old = ""
         if start:
@@ -73,9 +75,9 @@ class Draft(Question[Rules]):
                 f"\n\nThis rubric was written before the person's last remark:\n{_json(start)}\n"
                 "Change it as that remark asks, enough to matter, and keep the rest."
             )
-        view, count = fit(task, rows, min(_SAMPLE_TOKENS, _left(task, frame, old)), 400)
+        view, count = fit(task, rows, min(_SAMPLE_TOKENS, _left(task, template, old)), 400)
         sample = f"Rows drawn at random. {view.show(rows[:count])}" if count else ""
-        super().__init__(1, frame.form, sample + old + frame.after)
+        super().__init__(1, template, sample + old + template.after)
 
     def parse(self, reply: str) -> Rules:
         return self._rules(_given(reply))
@@ -87,15 +89,15 @@ class Draft(Question[Rules]):
 
     def again(self, reply: str, problem: str) -> str:
         # A reply takes `answer_tokens` at most, but a small context may not have them to spare.
-        left = self._task.context and self._task.context - self.form.answer_tokens
-        said = shorten(spoken(reply).strip(), 6 * self.form.answer_tokens)
-        problem = shorten(problem, 2 * self.form.answer_tokens)
+        left = self._task.context and self._task.context - self.template.answer_tokens
+        said = shorten(spoken(reply).strip(), 6 * self.template.answer_tokens)
+        problem = shorten(problem, 2 * self.template.answer_tokens)
         for tail in (self.tail, self.tail.rpartition("\n\n")[2]):
             asked = (
                 f"{tail}\n\nYou answered:\n{said}\n\nThat could not be used: {problem}\n"
                 "Give the whole answer again, corrected."
             )
-            if not left or estimate_tokens(self.form.head + asked) <= left:
+            if not left or estimate_tokens(self.template.head + asked) <= left:
                 return asked
         return super().again(reply, shorten(problem, 400))
 
@@ -106,7 +108,12 @@ class Review(Draft):
     __slots__ = ("scores",)
 
     def __init__(
-        self, task: Task, frame: Frame, step: int, scores: Scores, leaders: Sequence[int]
+        self,
+        task: Task,
+        template: PromptTemplate,
+        step: int,
+        scores: Scores,
+        leaders: Sequence[int],
     ) -> None:
         self._task, self.scores, self.start = task, scores, scores.rules.rubric
         lines = [
@@ -120,7 +127,7 @@ class Review(Draft):
 
         near = [row for row in scores.near_misses() if row not in leaders][:_NEAR_MISSES]
         wanted = [*leaders[:3], *near[:2], *leaders[3:], *near[2:]]  # the last go first
-        left = _left(task, frame, summary) - 25 * min(len(wanted), 6) - 30
+        left = _left(task, template, summary) - 25 * min(len(wanted), 6) - 30
         view, count = fit(task, wanted, min(_CHECK_TOKENS, left), 400)
         rows = [row for row in (*leaders, *near) if row in wanted[:count]]
         notes = (
@@ -132,7 +139,7 @@ class Review(Draft):
             f"\n\nIts leading rows, best first, then any that one requirement keeps out. "
             f"{view.show(rows)}\n" + "\n".join(notes)
         )
-        Question.__init__(self, step, frame.form, summary + shown + frame.after, rows)
+        Question.__init__(self, step, template, summary + shown + template.after, rows)
 
     def parse(self, reply: str) -> Rules:
         given = _given(reply)
@@ -154,6 +161,6 @@ def _json(rubric: Rubric) -> str:
     return msgspec.json.encode(rubric).decode()
 
 
-def _left(task: Task, frame: Frame, text: str) -> int:
-    room = spare(task, frame)
+def _left(task: Task, template: PromptTemplate, text: str) -> int:
+    room = spare(task, template)
     return room - (len(text) if room > len(text) + _CHECK_TOKENS else estimate_tokens(text))

@@ -8,8 +8,8 @@ import orjson
 from msgspec import Meta
 
 from listen_async.algorithms.questions import strict_object
-from listen_async.checked import explain
 from listen_async.errors import Unusable
+from listen_async.validation import explain
 
 MAX_BYTES = 50_000
 MAX_DEPTH = 12  # of JSON lists and objects, which leaves room for three levels of any and all

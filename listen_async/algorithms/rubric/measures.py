@@ -15,11 +15,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from listen_async.algorithms.rubric.language import RELATIVE, Derived, Value
-from listen_async.checked import suggest
 from listen_async.errors import BadInput, Unusable
 from listen_async.tables import arrays
 from listen_async.tables.read import read_table
 from listen_async.tables.table import Column, Table
+from listen_async.validation import suggest
 
 Rows: TypeAlias = NDArray[np.intp] | slice
 Floats: TypeAlias = NDArray[np.floating[Any]]

@@ -9,11 +9,12 @@ from listen_async.algorithms.answers import json_objects
 from listen_async.algorithms.dice import Dice
 from listen_async.algorithms.protocol import Asking, Question, ask
 from listen_async.algorithms.questions import REASON_TOKENS, answer_schema, strict_object
-from listen_async.algorithms.rubric.room import fit, spare
+from listen_async.algorithms.rubric.fitting import fit, spare
 from listen_async.algorithms.rubric.scores import Place
-from listen_async.algorithms.task import Frame, Task
+from listen_async.algorithms.task import Task
 from listen_async.algorithms.views import View, escape, labels
 from listen_async.errors import Unusable
+from listen_async.prompt import PromptTemplate
 
 WIDTH = 24
 RANKED = 8  # the places that a ballot is asked to fill
@@ -53,10 +54,10 @@ class Ranking(Question[Ballot]):
     __slots__ = ("_task",)
 
     def __init__(
-        self, task: Task, frame: Frame, view: View, step: int, rows: Sequence[int]
+        self, task: Task, template: PromptTemplate, view: View, step: int, rows: Sequence[int]
     ) -> None:
         self._task = task
-        super().__init__(step, frame.form, view.show(rows) + frame.after, rows)
+        super().__init__(step, template, view.show(rows) + template.after, rows)
 
     def parse(self, reply: str) -> Ballot:
         found = next(json_objects(reply), {})
@@ -103,14 +104,14 @@ def playoff(task: Task, dice: Dice, step: int, places: Sequence[Place]) -> Askin
     """Reorder the leading places. A row never passes one that breaks fewer requirements."""
     order = [place.row for place in places]
     rivals = [place for place in places[:WIDTH] if place.broken == places[0].broken]
-    frame = task.once("playoff", lambda: _frame(task))
-    view, count = fit(task, order[: len(rivals)], min(_TOKENS, spare(task, frame)), 2000)
+    template = task.once("playoff", lambda: _template(task))
+    view, count = fit(task, order[: len(rivals)], min(_TOKENS, spare(task, template)), 2000)
     has_text = any(column.values is None for column in task.table.shown)
     if count < 2 or (rivals[0].bands != rivals[1].bands and not has_text):
         return Verdict(order)  # no answer could change the pick
 
     orders = _orders(dice, order[:count])
-    answers = yield from ask([Ranking(task, frame, view, step, rows) for rows in orders])
+    answers = yield from ask([Ranking(task, template, view, step, rows) for rows in orders])
     ballots = [ballot for ballot in answers if ballot is not None]
     # A majority of those asked, so that lost answers cannot leave one voice to decide.
     claims = Counter(row for ballot in ballots for row in ballot.unfit)
@@ -142,7 +143,7 @@ def _combine(
     return [place.row for place in ordered]
 
 
-def _frame(task: Task) -> Frame:
+def _template(task: Task) -> PromptTemplate:
     ranked = min(max(RANKED, task.top), WIDTH)
     reason = '"reason": "two sentences on your first choice, without labels", ' * task.reasoning
     label: dict[str, Any] = {"type": "string", "enum": labels(WIDTH)}
@@ -151,4 +152,4 @@ def _frame(task: Task) -> Frame:
         task, unfit={"type": "array", "items": claim}, ranking={"type": "array", "items": label}
     )
     room = min(30 * WIDTH + REASON_TOKENS * task.reasoning, (task.context or 10**9) // 6)
-    return task.frame("ranking", _WORDING % (ranked, reason), schema, room)
+    return task.prompt_template("ranking", _WORDING % (ranked, reason), schema, room)

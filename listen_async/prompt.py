@@ -10,13 +10,17 @@ _PIECE = re.compile(r"[ _\-/]?[A-Za-z]{1,9}|[0-9]{1,3}| ?[!-/:-@\[-`{-~]{1,2}\n*
 
 
 @dataclass(frozen=True, eq=False)
-class Form:
-    """All that many questions share. Make it once: clients encode and hash each form once."""
+class PromptTemplate:
+    """The text that many questions share, before and after the items that each one shows.
+
+    Make it once and use it again: clients encode and hash each template only once.
+    """
 
     kind: str
     head: str  # the start of the prompt, which providers discount when it repeats
+    after: str  # the end of the prompt, which a question appends to its items
     schema: dict[str, Any] | None  # of the answer, for providers that can enforce one
-    answer_tokens: int  # room for the longest sensible answer; a typical one takes a quarter
+    answer_tokens: int  # the longest sensible answer; a typical one takes a quarter
 
 
 def estimate_tokens(text: str) -> int:

@@ -8,7 +8,7 @@ PROMPT_CUT = "prompt cut"  # a reply's `finish`
 _CONTEXT_SIZES = {2**n - spare for n in range(8, 21) for spare in (0, 1)}
 
 
-class Gauge(Struct):
+class TokenStats(Struct):
     """Sums over one kind of question."""
 
     calls: int = 0
@@ -45,7 +45,7 @@ class Gauge(Struct):
             return False
         if read == context or is_cut(request):
             return True
-        usual, length = read in _CONTEXT_SIZES, len(request.stencil.head) + len(request.tail)
+        usual, length = read in _CONTEXT_SIZES, len(request.template.head) + len(request.tail)
         if read >= (0.85 if usual else 0.7 * (self.calls >= 8)) * self.leanest * guess:
             return False
         if self.calls or read < 0.85 * length / 4:
@@ -62,13 +62,13 @@ def is_cut(request: Request) -> bool:
     """
     if not (request.reply and (read := request.reply.input_tokens)):
         return False
-    stencil, tail = request.stencil, request.tail
-    short = read < 0.7 * (len(stencil.head) + len(tail)) / 4 and read < 0.7 * stencil.guess(tail)
+    template, tail = request.template, request.tail
+    short = read < 0.7 * (len(template.head) + len(tail)) / 4 and read < 0.7 * template.guess(tail)
     return short or request.reply.finish == PROMPT_CUT
 
 
 def cut_error(request: Request) -> str:
-    read, guess = request.reply and request.reply.input_tokens, request.stencil.guess(request.tail)
+    read, guess = request.reply and request.reply.input_tokens, request.template.guess(request.tail)
     return (
         f"The provider read only {read} of the prompt's {guess:.0f} or so tokens, so its context "
         f"size seems to be {read}. Raise that on the server (Ollama: OLLAMA_CONTEXT_LENGTH), or "

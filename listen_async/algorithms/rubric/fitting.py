@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from functools import cache
 
-from listen_async.algorithms.task import Frame, Task
+from listen_async.algorithms.task import Task
 from listen_async.algorithms.views import View
-from listen_async.form import estimate_tokens
+from listen_async.prompt import PromptTemplate, estimate_tokens
 
 MARGIN = 1.15  # for finer tokenizers than the estimate assumes
 _REASK_TOKENS = 150
 
 
-def spare(task: Task, frame: Frame) -> int:
-    """The tokens that the model's context leaves for the gap in a frame."""
+def spare(task: Task, template: PromptTemplate) -> int:
+    """The tokens that the model's context leaves for the gap in a template."""
     if task.context is None:
         return 10**9
-    fixed = task.once(frame.form, lambda: estimate_tokens(frame.form.head + frame.after))
-    return int((task.context - frame.form.answer_tokens) / MARGIN) - fixed - _REASK_TOKENS
+    fixed = task.once(template, lambda: estimate_tokens(template.head + template.after))
+    return int((task.context - template.answer_tokens) / MARGIN) - fixed - _REASK_TOKENS
 
 
 def fit(task: Task, rows: Sequence[int], tokens: int, longest: int) -> tuple[View, int]:

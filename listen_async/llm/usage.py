@@ -6,7 +6,7 @@ import math
 from msgspec import Struct, field, structs
 
 
-class Tally(Struct):
+class Usage(Struct):
     planned: int = 0  # replicates to do
     replicates: int = 0  # done, failed ones included
     failed: int = 0
@@ -37,18 +37,18 @@ class Tally(Struct):
         if note not in self.notes:
             self.notes.append(note)
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "Usage") -> "Usage":
         pairs = zip(structs.astuple(self), structs.astuple(other), strict=True)
-        total = Tally(*(mine + theirs for mine, theirs in pairs))
+        total = Usage(*(mine + theirs for mine, theirs in pairs))
         total.problems = list(dict.fromkeys(total.problems))
         total.notes = list(dict.fromkeys(total.notes))
         return total
 
 
-class Purse:
+class Budget:
     """Spent plus at risk never passes the cap: a call's worst case is set aside before it goes."""
 
-    def __init__(self, cap: float | None, tally: Tally) -> None:
+    def __init__(self, cap: float | None, tally: Usage) -> None:
         self.cap = math.inf if cap is None else cap
         self.tally = tally
         self._in_flight = 0

@@ -8,7 +8,7 @@ _THRESHOLD = 100_000
 
 
 @contextmanager
-def seldom_collecting() -> Iterator[None]:
+def fewer_collections() -> Iterator[None]:
     """Imports and calls in flight make many objects and few cycles. By default, searching them
     takes a tenth of the CPU, in pauses that would pass for a provider's latency."""
     young, *older = gc.get_threshold()
