@@ -44,3 +44,6 @@ class Scenario:
     synthetic: bool = False  # ranked by a formula, not by a person
     strict: bool | None = None  # whether the preference has hard requirements, if stated
     credit: str = ""  # whose data this is
+    tags: tuple[str, ...] = ()  # kinds of preference, by which a report breaks results down
+    # With several raters, the mean NAR of one rater's first choice against the other raters.
+    ceiling: float | None = None

@@ -61,6 +61,9 @@ def save(folder: Path, scenario: Scenario) -> None:
             **_fields(scenario.problem, _PROBLEM),
             "ranking": scenario.ranking and scenario.ranking.tiers,
             "table": arrow.name,
+            # These are left out when unset, so that saving leaves an older snapshot as it is.
+            **({"tags": scenario.tags} if scenario.tags else {}),
+            **({} if scenario.ceiling is None else {"ceiling": scenario.ceiling}),
         },
         option=orjson.OPT_APPEND_NEWLINE,
     )
@@ -81,6 +84,8 @@ def load(folder: Path, name: str) -> Scenario:
         return Scenario(
             problem=Problem(table, **{key: record[key] for key in _PROBLEM}),
             ranking=Ranking(tuple(map(tuple, tiers)), len(table)) if tiers else None,
+            tags=tuple(record.get("tags", ())),
+            ceiling=record.get("ceiling"),
             **{key: record[key] for key in _SCENARIO},
         )
     except (OSError, LookupError, TypeError, orjson.JSONDecodeError, pa.ArrowException) as error:

@@ -7,6 +7,7 @@ import pytest
 
 from listen_async.errors import BadInput
 from listen_async.scenario import snapshot
+from listen_async.scenario.load import load_scenarios
 from listen_async.scenario.scenario import Problem, Ranking, Scenario
 from listen_async.tables.table import Column, Table
 
@@ -107,3 +108,11 @@ def test_a_later_format_is_refused(tmp_path):
     path.write_text('{"version": 2}')
     with pytest.raises(BadInput, match="Upgrade"):
         snapshot.load(tmp_path, "flats:p")
+
+
+def test_tags_and_ceiling_are_kept_and_change_no_fingerprint(tmp_path):
+    (plain,) = load_scenarios("flats:soft")
+    snapshot.save(tmp_path, tagged := replace(plain, tags=("tiers", "dates"), ceiling=0.25))
+    loaded = snapshot.load(tmp_path, plain.name)
+    assert (loaded.tags, loaded.ceiling) == (("tiers", "dates"), 0.25)
+    assert snapshot.fingerprint(tagged) == snapshot.fingerprint(plain)
