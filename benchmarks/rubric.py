@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from benchmarks.harness import print_table
 from listen_async.algorithms import Task
-from listen_async.api.rubrics import parse_rubric
+from listen_async.rubric.files import parse_rubric
 from listen_async.scenario.scenario import Problem
 from listen_async.tables.table import Column, Table
 from tests.rubric.drive import drive, simulated, where

@@ -15,12 +15,12 @@ from listen_async.algorithms.protocol import Algorithm
 from listen_async.algorithms.rubric import rubric
 from listen_async.algorithms.task import Task
 from listen_async.api.entry import account, blocking, estimate, takes
-from listen_async.api.rubrics import load_rubric, parse_rubric
 from listen_async.api.selection import NoPick, Selection
 from listen_async.errors import BadInput
 from listen_async.llm.endpoint import resolve
 from listen_async.llm.model import SIMULATED
 from listen_async.llm.usage import Usage
+from listen_async.rubric.files import load_rubric, parse_rubric
 from listen_async.scenario.scenario import Problem, Scenario
 from listen_async.store.schema import FIELDS
 from listen_async.sweep import grid, settings

@@ -13,9 +13,9 @@ import pyarrow as pa
 from listen_async.algorithms.views import shorten
 from listen_async.api import tabulate
 from listen_async.api.entry import Account, html
-from listen_async.api.rubrics import save_rubric
 from listen_async.errors import BadInput, ListenError
 from listen_async.files import check_output, replacing
+from listen_async.rubric.files import save_rubric
 from listen_async.tables.table import Table
 from listen_async.wording import count
 

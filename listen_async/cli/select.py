@@ -61,10 +61,10 @@ def command(
     listen-async select flats.xlsx "two children, no car, at most 1,400 a month" --model ollama/NAME
     """
     from listen_async.api import tabulate
-    from listen_async.api.rubrics import check_rubric_target
     from listen_async.api.selecting import Selecting
     from listen_async.api.selection import NoPick, check_shortlist_target
     from listen_async.cli.running import run
+    from listen_async.rubric.files import check_rubric_target
 
     if save:
         in_use = [Path(file).resolve() for file in (save_rubric, options["table"]) if file]

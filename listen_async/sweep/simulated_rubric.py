@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from listen_async.algorithms import Question, Task
 from listen_async.algorithms.rubric.drafts import Draft, Review
-from listen_async.algorithms.rubric.playoff import RANKED, Ranking
+from listen_async.algorithms.rubric.playoff import RANKED, Rank
 from listen_async.algorithms.views import labels
 from listen_async.tables.table import Column
 
@@ -40,7 +40,7 @@ def reply(
 ) -> str | None:
     """The text of an answer, or None if the question is another algorithm's."""
     answer: dict[str, Any]
-    if isinstance(question, Ranking):
+    if isinstance(question, Rank):
         count = len(question.options)
         seen = [
             worth + rng.gauss(0, _NOISE) - _FIRST_PLACE_BIAS * place / count

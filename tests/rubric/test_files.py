@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from listen_async.algorithms import Task
-from listen_async.api.rubrics import load_rubric, save_rubric
 from listen_async.errors import BadInput
+from listen_async.rubric.files import load_rubric, save_rubric
 from listen_async.scenario.scenario import Problem
 from listen_async.tables.read import read_table
 from tests.rubric.drive import TRIPS, drive

@@ -9,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from listen_async.algorithms import Task
-from listen_async.algorithms.rubric.language import GUIDE, OPS, Rubric
-from listen_async.api.rubrics import parse_rubric
+from listen_async.algorithms.rubric.guide import GUIDE
 from listen_async.errors import BadInput, Unusable
+from listen_async.rubric.files import parse_rubric
+from listen_async.rubric.language import OPS, Rubric
 from listen_async.scenario.scenario import Problem
 from tests.rubric.drive import TRIPS, apply, drive, make
 

@@ -1,7 +1,7 @@
 import pytest
 
-from listen_async.api.rubrics import parse_rubric
 from listen_async.errors import BadInput
+from listen_async.rubric.files import parse_rubric
 from tests.rubric.drive import TRIPS, apply, make, where
 
 

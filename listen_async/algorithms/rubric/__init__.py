@@ -1,6 +1,5 @@
 """A model writes a rubric, sees what it picks and corrects it, then ranks its leading rows."""
 
 from listen_async.algorithms.rubric.algorithm import rubric
-from listen_async.algorithms.rubric.language import Rubric
 
-__all__ = ["Rubric", "rubric"]
+__all__ = ["rubric"]

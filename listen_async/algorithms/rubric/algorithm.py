@@ -9,15 +9,15 @@ import msgspec
 from listen_async.algorithms.dice import Dice
 from listen_async.algorithms.protocol import Asking, Outcome, ask_one, best, compute
 from listen_async.algorithms.questions import Weights
-from listen_async.algorithms.rubric import words
 from listen_async.algorithms.rubric.drafts import LEADERS, Draft, Review, templates
-from listen_async.algorithms.rubric.language import Rubric
-from listen_async.algorithms.rubric.playoff import WIDTH, Verdict, playoff
-from listen_async.algorithms.rubric.rules import Rules
-from listen_async.algorithms.rubric.scores import Place, Scores
+from listen_async.algorithms.rubric.playoff import WIDTH, Playoff, playoff
 from listen_async.algorithms.task import Task
 from listen_async.algorithms.utility import add_shortlist
 from listen_async.algorithms.views import View
+from listen_async.rubric import words
+from listen_async.rubric.language import Rubric
+from listen_async.rubric.rules import Rules
+from listen_async.rubric.scores import Place, Scores
 
 _SAMPLES = 4
 _REVIEWS = 2
@@ -32,7 +32,7 @@ def rubric(
         task = _with_feedback(task, feedback.strip())
     elif start is not None:
         scores, places = yield from _score(task, Rules(start, task.table), salt)
-        return _outcome(task, [places[0].row], scores, Verdict([place.row for place in places]))
+        return _outcome(task, [places[0].row], scores, Playoff([place.row for place in places]))
 
     write, check = yield from compute(lambda: task.once("rubric", lambda: templates(task)))
     sample = dice.batches(len(task.table), min(_SAMPLES, len(task.table)), 1)[0]
@@ -115,7 +115,7 @@ def _fall_back(task: Task, dice: Dice) -> Asking[Outcome]:
     return outcome
 
 
-def _outcome(task: Task, picks: list[int], scores: Scores, verdict: Verdict) -> Outcome:
+def _outcome(task: Task, picks: list[int], scores: Scores, verdict: Playoff) -> Outcome:
     ballots, rules = verdict.ballots, scores.rules
     detail = {
         "rubric": msgspec.to_builtins(rules.rubric),
@@ -144,7 +144,7 @@ def _outcome(task: Task, picks: list[int], scores: Scores, verdict: Verdict) -> 
     return Outcome(picks, (), shortlist, _why(scores, verdict), rules.columns, detail)
 
 
-def _why(scores: Scores, verdict: Verdict) -> str:
+def _why(scores: Scores, verdict: Playoff) -> str:
     if misses := scores.misses(verdict.order[0]):
         return f"No row meets every requirement. This near miss fails: {'; '.join(misses)}."
     count = len(scores.matches)

@@ -8,14 +8,15 @@ from listen_async.algorithms.answers import json_objects, spoken
 from listen_async.algorithms.protocol import Question
 from listen_async.algorithms.questions import REASON_TOKENS, answer_schema
 from listen_async.algorithms.rubric.fitting import fit, spare
-from listen_async.algorithms.rubric.language import DEFINITIONS, GUIDE, SCHEMA, Rubric, read
+from listen_async.algorithms.rubric.guide import DEFINITIONS, GUIDE, SCHEMA
 from listen_async.algorithms.rubric.profile import profile
-from listen_async.algorithms.rubric.rules import Rules
-from listen_async.algorithms.rubric.scores import Scores
 from listen_async.algorithms.task import Task
 from listen_async.algorithms.views import escape, labels, shorten
 from listen_async.errors import BadInput, Unusable
 from listen_async.prompt import PromptTemplate, estimate_tokens
+from listen_async.rubric.language import Rubric, read
+from listen_async.rubric.rules import Rules
+from listen_async.rubric.scores import Scores
 
 LEADERS = 8
 _NEAR_MISSES = 4
@@ -42,22 +43,22 @@ _CHECK = (
 def templates(task: Task) -> tuple[PromptTemplate, PromptTemplate]:
     """For writing and for checking. They start alike, which providers discount."""
     context = task.context or 10**9
-    room = min(_RUBRIC_TOKENS + REASON_TOKENS * task.reasoning, context // 5)
+    tokens = min(_RUBRIC_TOKENS + REASON_TOKENS * task.reasoning, context // 5)
     reason = '"reason": "two or three sentences", ' if task.reasoning else ""
     draft, verdict = (
         answer_schema(task, rubric=shape) | {"$defs": DEFINITIONS}
         for shape in (SCHEMA, {"anyOf": [SCHEMA, {"type": "null"}]})
     )
-    bare = task.prompt_template("check", _CHECK, None, room, attributes=GUIDE)
+    bare = task.prompt_template("check", _CHECK, None, tokens, attributes=GUIDE)
     columns = profile(task.table, min(_PROFILE_TOKENS, spare(task, bare) // 3))
     known = f"{columns}\n\n{GUIDE}"
-    write = task.prompt_template("rubric", _WRITE % reason, draft, room, attributes=known)
+    write = task.prompt_template("rubric", _WRITE % reason, draft, tokens, attributes=known)
     if spare(task, write) < 0 or not task.capacity:
         raise BadInput(
             f"This table's columns and the rules of a rubric do not fit the model's context of "
             f"{task.context:,} tokens. Keep fewer columns, or give the real size with --context."
         )
-    return write, task.prompt_template("check", _CHECK % reason, verdict, room, attributes=known)
+    return write, task.prompt_template("check", _CHECK % reason, verdict, tokens, attributes=known)
 
 
 class Draft(Question[Rules]):
@@ -162,5 +163,5 @@ def _json(rubric: Rubric) -> str:
 
 
 def _left(task: Task, template: PromptTemplate, text: str) -> int:
-    room = spare(task, template)
-    return room - (len(text) if room > len(text) + _CHECK_TOKENS else estimate_tokens(text))
+    tokens = spare(task, template)
+    return tokens - (len(text) if tokens > len(text) + _CHECK_TOKENS else estimate_tokens(text))

@@ -10,11 +10,11 @@ from listen_async.algorithms.dice import Dice
 from listen_async.algorithms.protocol import Asking, Question, ask
 from listen_async.algorithms.questions import REASON_TOKENS, answer_schema, strict_object
 from listen_async.algorithms.rubric.fitting import fit, spare
-from listen_async.algorithms.rubric.scores import Place
 from listen_async.algorithms.task import Task
 from listen_async.algorithms.views import View, escape, labels
 from listen_async.errors import Unusable
 from listen_async.prompt import PromptTemplate
+from listen_async.rubric.scores import Place
 
 WIDTH = 24
 RANKED = 8  # the places that a ballot is asked to fill
@@ -38,7 +38,7 @@ class Ballot:
 
 
 @dataclass(slots=True)
-class Verdict:
+class Playoff:
     order: list[int]
     ballots: list[Ballot] = field(default_factory=list)
     unfit: dict[int, str] = field(default_factory=dict)
@@ -50,7 +50,7 @@ class Verdict:
         return [ballot for ballot in self.ballots if ballot.rows[0] == self.order[0]]
 
 
-class Ranking(Question[Ballot]):
+class Rank(Question[Ballot]):
     __slots__ = ("_task",)
 
     def __init__(
@@ -100,7 +100,7 @@ def _plain(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def playoff(task: Task, dice: Dice, step: int, places: Sequence[Place]) -> Asking[Verdict]:
+def playoff(task: Task, dice: Dice, step: int, places: Sequence[Place]) -> Asking[Playoff]:
     """Reorder the leading places. A row never passes one that breaks fewer requirements."""
     order = [place.row for place in places]
     rivals = [place for place in places[:WIDTH] if place.broken == places[0].broken]
@@ -108,17 +108,17 @@ def playoff(task: Task, dice: Dice, step: int, places: Sequence[Place]) -> Askin
     view, count = fit(task, order[: len(rivals)], min(_TOKENS, spare(task, template)), 2000)
     has_text = any(column.values is None for column in task.table.shown)
     if count < 2 or (rivals[0].bands != rivals[1].bands and not has_text):
-        return Verdict(order)  # no answer could change the pick
+        return Playoff(order)  # no answer could change the pick
 
     orders = _orders(dice, order[:count])
-    answers = yield from ask([Ranking(task, template, view, step, rows) for rows in orders])
+    answers = yield from ask([Rank(task, template, view, step, rows) for rows in orders])
     ballots = [ballot for ballot in answers if ballot is not None]
     # A majority of those asked, so that lost answers cannot leave one voice to decide.
     claims = Counter(row for ballot in ballots for row in ballot.unfit)
     unfit = {r: q for b in ballots for r, q in b.unfit.items() if 2 * claims[r] > len(orders)}
     combined = _combine(rivals[:count], ballots, unfit) + order[count:]
     passed_over = unfit.get(order[0], "") * (combined[0] != order[0])
-    return Verdict(combined, ballots, unfit, passed_over, lost=not ballots)
+    return Playoff(combined, ballots, unfit, passed_over, lost=not ballots)
 
 
 def _orders(dice: Dice, rows: Sequence[int]) -> list[list[int]]:
@@ -151,5 +151,5 @@ def _template(task: Task) -> PromptTemplate:
     schema = answer_schema(
         task, unfit={"type": "array", "items": claim}, ranking={"type": "array", "items": label}
     )
-    room = min(30 * WIDTH + REASON_TOKENS * task.reasoning, (task.context or 10**9) // 6)
-    return task.prompt_template("ranking", _WORDING % (ranked, reason), schema, room)
+    tokens = min(30 * WIDTH + REASON_TOKENS * task.reasoning, (task.context or 10**9) // 6)
+    return task.prompt_template("ranking", _WORDING % (ranked, reason), schema, tokens)

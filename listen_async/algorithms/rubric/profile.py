@@ -5,9 +5,9 @@ from datetime import timedelta
 import numpy as np
 import orjson
 
-from listen_async.algorithms.rubric.measures import EPOCH
 from listen_async.algorithms.views import escape, shorten
 from listen_async.prompt import estimate_tokens
+from listen_async.rubric.measures import EPOCH
 from listen_async.tables.table import Column, Table
 
 # From the fullest profile to the barest: the percentiles, and the most levels, that it gives.

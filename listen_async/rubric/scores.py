@@ -13,9 +13,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from listen_async.algorithms.rubric.conditions import slack
-from listen_async.algorithms.rubric.measures import ALL, Floats, Rows
-from listen_async.algorithms.rubric.rules import Rules
+from listen_async.rubric.conditions import slack
+from listen_async.rubric.measures import ALL, Floats, Rows
+from listen_async.rubric.rules import Rules
 
 Indices: TypeAlias = NDArray[np.intp]
 
@@ -34,8 +34,8 @@ class _Cut(NamedTuple):
     percent: bool = False
 
     def reach(self, best: float) -> float:
-        room = self.within * abs(best) / 100 if self.percent else self.within
-        return best + room + slack(best) if best < np.inf else best
+        tolerance = self.within * abs(best) / 100 if self.percent else self.within
+        return best + tolerance + slack(best) if best < np.inf else best
 
 
 class Scores:

@@ -8,10 +8,10 @@ from typing import Any
 
 import orjson
 
-from listen_async.algorithms.rubric.language import Rubric, read
-from listen_async.algorithms.rubric.rules import Rules
 from listen_async.errors import BadInput, Unusable
 from listen_async.files import check_output, replacing
+from listen_async.rubric.language import Rubric, read
+from listen_async.rubric.rules import Rules
 from listen_async.tables.table import Table
 from listen_async.validation import check_version, read_text
 

@@ -1,6 +1,6 @@
 """A rubric in plain words."""
 
-from listen_async.algorithms.rubric.language import (
+from listen_async.rubric.language import (
     OPS,
     RELATIVE,
     Bonus,

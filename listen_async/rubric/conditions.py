@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from listen_async.algorithms.rubric.language import OPS, Condition, Value
-from listen_async.algorithms.rubric.measures import (
+from listen_async.errors import Unusable
+from listen_async.rubric.language import OPS, Condition, Value
+from listen_async.rubric.measures import (
     ALL,
     Floats,
     Mask,
@@ -20,8 +21,7 @@ from listen_async.algorithms.rubric.measures import (
     read_mark,
     search,
 )
-from listen_async.algorithms.rubric.words import spell
-from listen_async.errors import Unusable
+from listen_async.rubric.words import spell
 from listen_async.tables.table import Column
 from listen_async.tables.units import MISSING
 

@@ -14,8 +14,8 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from listen_async.algorithms.rubric.language import RELATIVE, Derived, Value
 from listen_async.errors import BadInput, Unusable
+from listen_async.rubric.language import RELATIVE, Derived, Value
 from listen_async.tables import arrays
 from listen_async.tables.read import read_table
 from listen_async.tables.table import Column, Table

@@ -6,10 +6,11 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from listen_async.algorithms.rubric import words
-from listen_async.algorithms.rubric.conditions import Check, check, combine
-from listen_async.algorithms.rubric.language import Bonus, Curve, Priority, Rubric, listed
-from listen_async.algorithms.rubric.measures import (
+from listen_async.errors import Unusable
+from listen_async.rubric import words
+from listen_async.rubric.conditions import Check, check, combine
+from listen_async.rubric.language import Bonus, Curve, Priority, Rubric, listed
+from listen_async.rubric.measures import (
     ALL,
     Floats,
     Measures,
@@ -18,7 +19,6 @@ from listen_async.algorithms.rubric.measures import (
     read_mark,
     read_number,
 )
-from listen_async.errors import Unusable
 from listen_async.tables.table import Table
 
 P = TypeVar("P")

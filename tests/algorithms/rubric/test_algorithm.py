@@ -6,9 +6,9 @@ import pytest
 
 from listen_async.algorithms import Task
 from listen_async.algorithms.views import labels
-from listen_async.api.rubrics import parse_rubric
 from listen_async.errors import BadInput, Unusable
 from listen_async.prompt import estimate_tokens
+from listen_async.rubric.files import parse_rubric
 from listen_async.scenario.scenario import Problem
 from tests.rubric.drive import TRIPS, drive, make, simulated, where
 
