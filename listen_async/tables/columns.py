@@ -13,7 +13,7 @@ from listen_async.tables.grid import Raw, quoted
 from listen_async.tables.hints import Ambiguous, Habits, Hints, Reading
 from listen_async.tables.parts import parts
 from listen_async.tables.shapes import MAX_SHAPES, Shape, Shapes
-from listen_async.tables.table import Column
+from listen_async.tables.table import Column, Kind
 from listen_async.tables.units import FIGURE, UNLIMITED
 
 Reader = Callable[[Shapes, Hints], Reading]
@@ -48,7 +48,15 @@ def _column(name: str, cells: pa.Array, reading: Reading, part_of: str | None = 
     values, missing = reading.values, ~np.isfinite(reading.values)
     values[missing] = np.nan
     return Column(
-        name, reading.kind, cells, values, int(missing.sum()), unit=reading.unit, part_of=part_of
+        name,
+        reading.kind,
+        cells,
+        values,
+        int(missing.sum()) - len(reading.unread),
+        unit=reading.unit,
+        part_of=part_of,
+        unread=reading.unread,
+        ambiguity=reading.ambiguity,
     )
 
 
@@ -80,9 +88,11 @@ def _choose(shapes: Shapes, hints: Hints) -> Found:
     for reader in readers:
         try:
             reading = reader(shapes, hints)
-        except Ambiguous:
+        except Ambiguous as error:
             if hints.told or _mostly_digits(shapes):
-                raise
+                kind: Kind = "date" if reader is dates.moments else "number"
+                rows = np.sort(np.concatenate([shape.rows for shape in shapes]))
+                return Reading(kind, shapes.blank(), "", [str(error)], rows, str(error))
             continue
         if not _convincing(reading, shapes, hints):
             continue
@@ -91,10 +101,12 @@ def _choose(shapes: Shapes, hints: Hints) -> Found:
                 return mixed
             numbers.estimate(reading, shapes, hints)
         if strays := _strays(reading, shapes):
+            rows = np.sort(np.concatenate([shape.rows for shape in strays]))
+            reading.unread = rows[~np.isfinite(reading.values[rows])]
             count = shapes.filled - reading.count
             reading.notes.append(
                 f"Column {quoted(hints.name)}: {count:,} of {shapes.size:,} cells could not be "
-                f"read as a {reading.kind}, such as {quoted(strays[0].cell)}, and count as missing."
+                f"read as a {reading.kind}, such as {quoted(strays[0].cell)}."
             )
         return reading
     return parts(shapes, hints)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from listen_async.errors import BadInput
 from listen_async.tables import arrays
@@ -78,6 +79,8 @@ class Reading:
     values: Floats
     unit: str = ""
     notes: list[str] = field(default_factory=list)
+    unread: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    ambiguity: str = ""
 
     @property
     def count(self) -> int:

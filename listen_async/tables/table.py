@@ -1,21 +1,25 @@
 """A table as it was read: each cell as the user wrote it, beside the number that it means."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from listen_async.tables.features import Features
+from listen_async.kernel import Kernel
 
 Kind = Literal["number", "date", "time", "category", "text", "id"]
+
+# A model cannot give a careful weight to each level of a category that has more levels than this.
+MAX_WEIGHTED_LEVELS = 16
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """`values` is set for numbers, dates and times, and is NaN where a cell is missing.
+    """`values` is set for numbers, dates and times, and is NaN where a cell is missing or unread.
 
     A date is seconds since 1970-01-01 00:00 on the clock as written, a time is seconds since
     midnight, and yes/no is the number 1/0. An id (key, URL, row number) is kept for output only.
@@ -25,7 +29,7 @@ class Column:
     kind: Kind
     cells: pa.Array  # strings as written; "" for an empty cell, never null
     values: NDArray[np.float64] | None = None
-    missing: int = 0  # cells that are empty, marked as missing, or unreadable as this kind
+    missing: int = 0  # cells that are empty or marked as missing
     levels: tuple[str, ...] = ()  # of a category, commonest first
     codes: NDArray[np.int32] | None = None  # each row's place in `levels`; -1 where missing
     unit: str = ""  # of `values`
@@ -33,6 +37,43 @@ class Column:
     about: str = ""
     better: Literal["lower", "higher"] | None = None
     weighed: bool = True  # False keeps `values` for rubrics alone
+    # The sorted rows whose cell says something that could not be read as this kind.
+    unread: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    # Why the column has two readings, and how to settle it. All its values are NaN then, and
+    # whoever depends on them raises BadInput with this message.
+    ambiguity: str = ""
+
+
+class Features:
+    """Named attributes. A category's levels are called `column=level`."""
+
+    def __init__(self, columns: Sequence[Column], *, one_hot: bool) -> None:
+        self._sources: dict[str, tuple[Column, int | None]] = {}
+        for column in columns:
+            if column.values is not None and column.weighed:
+                self._sources[column.name] = column, None
+            elif one_hot and 1 < len(column.levels) <= MAX_WEIGHTED_LEVELS:
+                for code, level in enumerate(column.levels):
+                    self._sources.setdefault(f"{column.name}={level}", (column, code))
+        self.names = tuple(self._sources)
+        self._rows = len(columns[0].cells)
+
+    def column(self, name: str) -> Column:
+        return self._sources[name][0]
+
+    def vector(self, weights: Mapping[str, float]) -> list[float]:
+        return [weights.get(name, 0.0) for name in self.names]
+
+    @cached_property
+    def kernel(self) -> Kernel:
+        return Kernel(list(self._values()), self._rows)
+
+    def _values(self) -> Iterator[NDArray[np.floating[Any]]]:
+        for column, code in self._sources.values():
+            if column.values is not None:
+                yield column.values
+            elif column.codes is not None:
+                yield np.where(column.codes < 0, np.float32(np.nan), column.codes == code)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime
 
 import numpy as np
@@ -86,7 +87,7 @@ def test_numbers(cells, values, unit):
     read = column(cells)
     assert (read.kind, read.unit) == ("number", unit)
     np.testing.assert_allclose(read.values, values, rtol=1e-15)
-    assert read.missing == np.isnan(values).sum()
+    assert read.missing + len(read.unread) == np.isnan(values).sum()
     assert read.cells.to_pylist() == cells.split("|")
 
 
@@ -155,8 +156,9 @@ def test_clock_times():
     ],
 )
 def test_an_ambiguity_is_named_and_can_be_settled(cells, kind, first):
-    with pytest.raises(BadInput, match=rf"'x' is ambiguous: .* on line \d.*--kind 'x={kind}'"):
-        column(cells)
+    read = column(cells)
+    assert re.search(rf"'x' is ambiguous: .* on line \d.*--kind 'x={kind}'", read.ambiguity)
+    assert np.isnan(read.values).all()
     assert column(cells, kind=kind).values[0] == first
 
 
@@ -260,7 +262,7 @@ def test_what_a_sample_misses_still_counts(read):
     rows[7], rows[9] = 'a,"2,5",13/01/1970', "a,soon,"
     found = read("name,price,day\n" + "\n".join(rows))
     assert found["price"].values[[0, 7]].tolist() == [1250, 2.5]
-    assert (found["price"].missing, found["day"].values[0]) == (1, 31 * 86400)
+    assert (len(found["price"].unread), found["day"].values[0]) == (1, 31 * 86400)
 
 
 def test_a_first_column_that_counts_the_rows_is_an_id():

@@ -33,7 +33,7 @@ def assert_sound(table):
         assert len(column.cells) == len(table) and not column.cells.null_count
         assert (column.values is not None) == (column.kind in ("number", "date", "time"))
         if column.values is not None:
-            assert column.missing == np.isnan(column.values).sum()
+            assert column.missing + len(column.unread) == np.isnan(column.values).sum()
             assert not np.isinf(column.values).any()
 
 
