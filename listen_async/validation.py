@@ -26,6 +26,37 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f" Did you mean {by_lower[close[0]]!r}?" if close else ""
 
 
+def describe(shape: Any) -> str:
+    """What a type accepts, in words that follow "must be"."""
+    return _describe(msgspec.inspect.type_info(shape))
+
+
+def _describe(info: msgspec.inspect.Type) -> str:
+    types = msgspec.inspect
+    match info:
+        case types.Metadata():
+            return _describe(info.type)
+        case types.UnionType():
+            real = (one for one in info.types if not isinstance(one, types.NoneType))
+            return " or ".join(map(_describe, real))
+        case types.IntType() | types.FloatType():
+            noun = "a whole number" if isinstance(info, types.IntType) else "a number"
+            bounds = {"above": info.gt, "at least": info.ge, "at most": info.le}
+            stated = (f"{w} {n:,.12g}" for w, n in bounds.items() if n is not None and n < 1e15)
+            return ", ".join(filter(None, [noun, " and ".join(stated)]))
+        case types.BoolType():
+            return "true or false"
+        case types.StrType():
+            return f"text of at most {info.max_length:,} characters" if info.max_length else "text"
+        case types.LiteralType():
+            return f"one of {', '.join(map(str, info.values))}"
+        case types.TupleType():
+            return f"{len(info.item_types)} values, each {_describe(info.item_types[0])}"
+        case types.CollectionType():
+            return f"a list in which each entry is {_describe(info.item_type)}"
+    return "a table of names and values"
+
+
 def explain(error: msgspec.ValidationError, shape: Any) -> str:
     """msgspec's message, with the nearest key of `shape` where a key is unknown."""
     message = str(error).replace("`$.", "`") + "."

@@ -8,11 +8,15 @@ it is given the same answers.
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
+from listen_async.algorithms.placeholders import common_replies
+
 if TYPE_CHECKING:
     from listen_async.algorithms.dice import Dice
+    from listen_async.algorithms.judge import Judge
     from listen_async.algorithms.task import Task
     from listen_async.prompt import PromptTemplate
 
@@ -21,7 +25,10 @@ Asking: TypeAlias = Generator[Any, Any, T]
 
 
 class Question(Generic[T]):
-    """One prompt, `template.head + tail`, and how to read the reply to it."""
+    """One prompt, `template.head + tail`, and how to read the reply to it.
+
+    A subclass must define `parse`. The other methods have defaults that will do.
+    """
 
     __slots__ = ("options", "step", "tail", "template")
 
@@ -44,6 +51,29 @@ class Question(Generic[T]):
     def again(self, reply: str, problem: str) -> str:
         """The tail with which to ask again after an unusable reply."""
         return f"{self.tail}\n\nYour last reply could not be used: {problem} Answer again."
+
+    def simulate(self, judge: Judge, luck: int) -> str:
+        """The simulated judge's reply, which lets a dry run follow the algorithm to its end.
+
+        It must depend on `luck` and the question alone. By default it is the first of some common
+        forms of answer that `parse` accepts.
+        """
+        for reply in common_replies(self.template.schema, len(self.options), luck):
+            with suppress(Exception):  # a user's parser may raise anything at a form it never meets
+                self.parse(reply)
+                return reply
+        return f"The simulated judge cannot answer a {self.template.kind} question."
+
+
+class Unanswered(Exception):
+    """Raised at `ask`, in `select` only, where the budget or the provider stopped a wave.
+
+    An algorithm may catch it to return the best that it has so far.
+    """
+
+    def __init__(self, answers: list[Any]) -> None:
+        super().__init__(answers)
+        self.answers = answers  # None where there was no usable reply
 
 
 @dataclass(slots=True)
@@ -86,6 +116,7 @@ class Outcome:
     why: str = ""  # by default, the reason given in the last reply
     columns: Sequence[str] = ()  # those that mattered, most first
     detail: dict[str, Any] = field(default_factory=dict)  # plain JSON data; `bench` stores it
+    problems: list[str] = field(default_factory=list)  # reasons to doubt the pick; `select` exits 1
 
 
 Procedure: TypeAlias = "Callable[[Task, Dice], Asking[Outcome] | Outcome]"

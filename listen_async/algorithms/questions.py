@@ -1,11 +1,13 @@
 """The paper's two questions: which of these items, and what weights."""
 
 from collections.abc import Mapping, Sequence
+from operator import add
 from typing import Any
 
 import orjson
 
 from listen_async.algorithms.answers import read_choice, read_weights
+from listen_async.algorithms.judge import REASON, Judge
 from listen_async.algorithms.protocol import Question
 from listen_async.algorithms.task import Task
 from listen_async.algorithms.views import View, labels
@@ -13,6 +15,7 @@ from listen_async.errors import BadInput
 from listen_async.prompt import PromptTemplate, estimate_tokens
 
 REASON_TOKENS = 300
+_FIRST_PLACE_BIAS = 0.6  # of the simulated judge
 
 
 def answer_schema(task: Task, **properties: Any) -> dict[str, Any]:
@@ -46,6 +49,13 @@ class Choice(Question[int]):
 
     def position(self, answer: int) -> int:
         return self.options.index(answer)
+
+    def simulate(self, judge: Judge, luck: int) -> str:
+        merits = judge.merit.take(self.options).tolist()
+        scores = list(map(add, merits, judge.noise(luck, len(merits))))
+        scores[0] += _FIRST_PLACE_BIAS
+        label = list(self._places)[scores.index(max(scores))]
+        return f"{REASON * judge.task.reasoning} FINAL {label}".lstrip()
 
 
 def _choice(task: Task, count: int) -> tuple[PromptTemplate, View, dict[str, int]]:
@@ -89,6 +99,16 @@ class Weights(Question[dict[str, float]]):
     def parse(self, reply: str) -> dict[str, float]:
         return read_weights(reply, self._names)
 
+    def simulate(self, judge: Judge, luck: int) -> str:
+        """Near the judge's own weights at first, then a step from the last ones towards them."""
+        last, size = (self.previous[0], 15) if self.previous else (judge.weights, 60)
+        noises = judge.noise(luck, len(judge.weights))
+        weights = {
+            name: round(70 * last.get(name, 0) + 30 * ideal + size * noise) / 100
+            for (name, ideal), noise in zip(judge.weights.items(), noises, strict=True)
+        }
+        return orjson.dumps({"reason": REASON * judge.task.reasoning, "weights": weights}).decode()
+
 
 def _weights(task: Task) -> tuple[PromptTemplate, View, dict[str, str]]:
     features = task.table.features.names
@@ -115,8 +135,8 @@ def _weights(task: Task) -> tuple[PromptTemplate, View, dict[str, str]]:
         f'{{{reason}"weights": {{"attribute": number, ...}}}}'
     )
     weights = strict_object({name: {"type": "number"} for name in features})
-    room = 32 + REASON_TOKENS * task.reasoning + 2 * estimate_tokens(listed) + 12 * len(features)
+    longest = 32 + REASON_TOKENS * task.reasoning + 2 * estimate_tokens(listed) + 12 * len(features)
     schema = answer_schema(task, weights=weights)
-    template = task.prompt_template("weights", wording, schema, room, attributes=attributes)
+    template = task.prompt_template("weights", wording, schema, longest, attributes=attributes)
     spellings = {name.casefold(): name for name in features} | {name: name for name in features}
     return template, task.view(1, longest=2000), spellings

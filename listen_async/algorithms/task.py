@@ -7,14 +7,14 @@ from string import Template
 from typing import Any, TypeVar
 
 from listen_async.algorithms.views import View, escape
+from listen_async.axes import Prompting
 from listen_async.errors import BadInput
-from listen_async.prompt import PromptTemplate, estimate_tokens
+from listen_async.prompt import PromptTemplate, estimate_tokens, token_density
 from listen_async.scenario.scenario import Problem
 from listen_async.tables.table import Column, Table
 
 T = TypeVar("T")
 
-PARTS = ("persona", "attributes", "utterance", "items", "format")
 
 _PERSONA = "You are a careful adviser who helps a person choose one item from a table."
 _WIDTHS = (2000, 1000, 400, 200, 100, 50, 30)
@@ -23,16 +23,10 @@ _RESERVED_TOKENS = 600  # for the answer format, a re-ask and the answer
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class Task(Prompting):
     """Shared by all replicates of a cell, so that what is fixed is worked out once."""
 
     problem: Problem
-    iterations: int = 25
-    batch_size: int = 32
-    utterance: bool = True
-    order: tuple[str, ...] = PARTS
-    layout: str = "table"
-    reasoning: bool = True
     templates: Mapping[str, str] = field(default_factory=dict)  # by kind of question
     context: int | None = None  # the model's, in tokens, where known
     top: int = 0  # the length of the shortlist; 0 where only the pick is wanted
@@ -65,7 +59,7 @@ class Task:
         if kind in self.templates:
             text = Template(self.templates[kind]).substitute(parts)
         else:
-            text = "\n\n".join(parts[name] for name in self.order if parts[name])
+            text = "\n\n".join(parts[name] for name in self.order.split(",") if parts[name])
         head, _, after = text.partition(gap)
         return PromptTemplate(kind, head, after, schema, answer_tokens)
 
@@ -78,8 +72,13 @@ class Task:
         """How many rows fit in one prompt, with long cells cut as short as we go."""
         if self.context is None:
             return len(self.table)
-        room = self.context - self._fixed_tokens
-        return max(0, min(len(self.table), int(room / self._row_tokens(_WIDTHS[-1]))))
+        free = self.context - self._fixed_tokens
+        return max(0, min(len(self.table), int(free / self._row_tokens(_WIDTHS[-1]))))
+
+    @cached_property
+    def density(self) -> float:
+        """Tokens per character of the table's first rows, as a prompt shows them."""
+        return token_density(View(self.table, "table", 400).show(range(min(len(self.table), 24))))
 
     def _fit(self, rows: int, longest: int) -> View:
         rows = min(rows, len(self.table))
@@ -89,8 +88,8 @@ class Task:
                 f"{self.context:,} tokens, which has room for {self.capacity:,}. Show fewer rows "
                 "or columns at once, use another --algorithm, or give the real size with --context."
             )
-        room = min(self.context or _THRIFTY_TOKENS, _THRIFTY_TOKENS) - self._fixed_tokens
-        fitting = (w for w in _WIDTHS if w <= longest and rows * self._row_tokens(w) <= room)
+        free = min(self.context or _THRIFTY_TOKENS, _THRIFTY_TOKENS) - self._fixed_tokens
+        fitting = (w for w in _WIDTHS if w <= longest and rows * self._row_tokens(w) <= free)
         return self._view(next(fitting, _WIDTHS[-1]))
 
     def _view(self, width: int) -> View:

@@ -13,8 +13,9 @@ from msgspec import DecodeError, Raw, Struct, json
 from listen_async.errors import BadInput
 from listen_async.files import check_output, open_input
 from listen_async.llm.bodies import Bodies
-from listen_async.llm.cache import Cache, Source
+from listen_async.llm.cache import Cache
 from listen_async.llm.prices import Price, look_up
+from listen_async.llm.profile import Profile
 from listen_async.llm.providers import PROVIDERS, Provider
 from listen_async.llm.request import SOURCE_BYTES, Request
 from listen_async.llm.wire import WIRES, NoReply
@@ -56,7 +57,7 @@ def import_results(cache: Cache, path: Path) -> Imported:
 
     @memoised
     def price(key: bytes) -> Price | None:
-        source = sources.get(key, Source(""))
+        source = sources.get(key, Profile(""))
         prefix, _, model_id = source.model.partition("/")
         return look_up(PROVIDERS.get(prefix, Provider()), model_id, source.price, batch=True)[0]
 

@@ -5,13 +5,18 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from listen_async.axes import Sampling
 from listen_async.llm.endpoint import Endpoint
+from listen_async.llm.faults import Fault, Kind
+from listen_async.llm.profile import Profile
 from listen_async.llm.providers import THINKERS
-from listen_async.llm.request import Request, RequestTemplate
-from listen_async.llm.wire import Wire
+from listen_async.llm.request import Reply, Request, RequestTemplate
+from listen_async.llm.tokens import PROMPT_CUT, cut_error
+from listen_async.llm.wire import WIRES
 
 _THINKING_TOKENS = 4096
 _LONGEST_TOKENS = 16_000
+_MOST_CUT = 32  # replies in a row to a cut prompt, each paid for and of no use
 _GAP = "\0tail"
 
 # How a 400 names each setting that we can do without.
@@ -41,9 +46,11 @@ class Encoded(NamedTuple):
 
 
 class Bodies:
-    def __init__(self, endpoint: Endpoint, wire: Wire) -> None:
+    def __init__(self, endpoint: Endpoint, profile: Profile) -> None:
         self._endpoint = endpoint
-        self._wire = wire
+        self._profile = profile
+        self._wire = WIRES[endpoint.provider.wire]
+        self._cut_in_a_row = 0
         refuses = endpoint.provider.refuses
         self.refused = {name for name in refuses if re.search(refuses[name], endpoint.model_id)}
         self.unsent: set[str] = set()  # those of the user's settings that were left out
@@ -62,8 +69,39 @@ class Bodies:
         start = b'{"seed":%d,' % (int.from_bytes(request.key[-4:]) >> 1) if seeded else b"{"
         return b"".join((start, encoded.before, orjson.dumps(request.tail)[1:], encoded.after))
 
-    def drop(self, complaint: str, request: Request, encoded: Encoded) -> str | None:
-        """Leave out from now on the setting that a 400 names, and say which that was."""
+    @property
+    def notes(self) -> list[str]:
+        """What the user should hear when the job ends."""
+        name = self._endpoint.name
+        return [f"{name} does not take {setting}, so it was not sent." for setting in self.unsent]
+
+    def check(self, sampling: Sampling) -> None:
+        """Raise `BadInput`, before any call, for a setting that is known not to reach the model."""
+
+    def expect(self, request: Request) -> tuple[float, float]:
+        """The likely tokens in and out."""
+        template = request.template
+        stats = self._profile.stats(template.kind)
+        return stats.expect(template.guess(request.tail), template.answer_tokens)
+
+    def learn(self, request: Request, reply: Reply) -> None:
+        """Learn from a reply that was paid for. Raises a fatal `Fault` if more would be wasted."""
+        stats = self._profile.stats(request.template.kind)
+        guess = request.template.guess(request.tail)
+        if stats.shows_cut(request, guess, self._endpoint.context):
+            reply.finish = PROMPT_CUT
+            self._cut_in_a_row += 1
+            if self._cut_in_a_row >= _MOST_CUT:
+                raise Fault(Kind.FATAL, cut_error(request))
+            return
+        self._cut_in_a_row = 0
+        stats.add(guess, reply)
+        if reply.finish == "length" and (not reply.text or "<think>" in reply.text):
+            self.thinks = True
+
+    def adapt(self, fault: Fault, request: Request, encoded: Encoded) -> bool:
+        """Learn from a refused request. True if it would now be sent differently."""
+        complaint = str(fault)
         named = [name for name, mention in _MENTIONS.items() if mention.search(complaint)]
         if _UNSUPPORTED.search(complaint):
             named += [name for name in _SAMPLING if name in complaint]
@@ -71,21 +109,19 @@ class Bodies:
             if name in encoded.settings:
                 # A provider that balks at one schema may take the others.
                 self.refused.add(f"schema of {request.template.kind}" if name == "schema" else name)
-                return name
-        return None
+                return True
+        return False
 
     def _encode(self, template: RequestTemplate, cut_off: int) -> Encoded:
         model, provider = self._endpoint.model, self._endpoint.provider
         room = template.answer_tokens + _THINKING_TOKENS * self.thinks
-        cap = model.max_tokens or max(room, min(room * 4**cut_off, _LONGEST_TOKENS))
+        cap = template.sampling.max_tokens or max(room, min(room * 4**cut_off, _LONGEST_TOKENS))
         cap_field = "max_completion_tokens" if "max_tokens" in self.refused else provider.cap_field
         enforce = model.structured is not False and f"schema of {template.kind}" not in self.refused
         marks = provider.marks_prefix and re.search(provider.marks_prefix, self._endpoint.model_id)
         wanted: dict[str, Any] = {
             cap_field: cap,
-            "temperature": template.temperature,
-            "top_p": model.top_p,
-            "reasoning_effort": model.reasoning_effort,
+            **{name: getattr(template.sampling, name) for name in reversed(_SAMPLING)},
             "seed": True,
             "schema": True if enforce and template.schema else None,
             "prefix": True if marks and template.head.strip() else None,

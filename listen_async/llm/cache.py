@@ -2,18 +2,18 @@
 
 import sqlite3
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from filelock import FileLock
-from msgspec import DecodeError, Struct, field, json
+from msgspec import DecodeError, json
 
 from listen_async.errors import BadInput, ListenError
+from listen_async.llm.endpoint import Endpoint
+from listen_async.llm.profile import Profile
 from listen_async.llm.request import SOURCE_BYTES, Reply
-from listen_async.llm.tokens import TokenStats
 from listen_async.validation import cache_dir, check_version
 
 T = TypeVar("T")
@@ -32,15 +32,6 @@ _TABLES = f"""
 _MOST_KEYS = 900  # in one query
 _MOST_UNSAVED = 4096
 _decode = json.Decoder(Reply).decode
-
-
-class Source(Struct):
-    """A model at an address."""
-
-    model: str
-    price: tuple[float, float] | None = None  # as given, for replies that are imported later
-    gauges: dict[str, TokenStats] = field(default_factory=dict)
-    used: float = 0.0
 
 
 def locate(path: Path | None) -> Path:
@@ -109,15 +100,16 @@ class Cache:
             yield from rows
             after = rows[-1][0]
 
-    def sources(self) -> dict[bytes, Source]:
+    def sources(self) -> dict[bytes, Profile]:
         rows = self._query("SELECT * FROM sources", ())
-        return {key: json.decode(source, type=Source) for key, source in rows}
+        return {key: json.decode(source, type=Profile) for key, source in rows}
 
-    def gauges(self, source: bytes) -> defaultdict[str, TokenStats]:
-        known = self.sources().get(source)
-        return defaultdict(TokenStats, known.gauges if known else {})
+    def profile(self, endpoint: Endpoint) -> Profile:
+        known = self.sources().get(endpoint.source) or Profile(endpoint.name)
+        known.price = endpoint.model.price
+        return known
 
-    def put_source(self, key: bytes, source: Source) -> None:
+    def put_source(self, key: bytes, source: Profile) -> None:
         source.used = time.time()
         self._query("REPLACE INTO sources VALUES (?, ?)", (key, json.encode(source)))
         self._db.commit()

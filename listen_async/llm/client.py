@@ -3,7 +3,6 @@
 import asyncio
 import math
 import random
-from collections import defaultdict
 from time import monotonic
 
 import anyio
@@ -13,17 +12,15 @@ from listen_async.llm.bodies import Bodies, Encoded
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.faults import Fault, Kind
 from listen_async.llm.limits import Gate
+from listen_async.llm.profile import Profile
 from listen_async.llm.request import Reply, Request
-from listen_async.llm.tokens import PROMPT_CUT, TokenStats, cut_error
 from listen_async.llm.transport import Function, Http, Transport
 from listen_async.llm.usage import Budget, Usage
 from listen_async.llm.window import Window
-from listen_async.llm.wire import WIRES
 
 _ATTEMPTS = 8  # with 15% of requests failing, one call in four million runs out of them
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.25, 8
 _PATIENCE_S = 150  # a per-minute limit has lifted by then
-_MOST_CUT = 32  # replies in a row to a cut prompt, each paid for and of no use
 
 
 class Stopped(ListenError):
@@ -38,7 +35,7 @@ class Client:
     def __init__(
         self,
         endpoint: Endpoint,
-        gauges: defaultdict[str, TokenStats],
+        profile: Profile,
         tally: Usage,
         purse: Budget,
         *,
@@ -46,8 +43,8 @@ class Client:
         models: int,
     ) -> None:
         model = endpoint.model
-        self._endpoint, self._gauges, self._tally, self._purse = endpoint, gauges, tally, purse
-        self._bodies = Bodies(endpoint, WIRES[endpoint.provider.wire])
+        self._endpoint, self._profile, self._tally, self._purse = endpoint, profile, tally, purse
+        self._bodies = Bodies(endpoint, profile)
         self._capped_price = endpoint.price if purse.cap < math.inf else None
         self._gate = Gate(endpoint, share)
         fixed = model.concurrency and math.ceil(model.concurrency * share)
@@ -62,12 +59,11 @@ class Client:
         self.stopped = False  # set it to hold back the calls that wait to be sent
         self._reached = False
         self._strikes = 0.0  # calls given up since the last reply
-        self._cut_in_a_row = 0
         self._limited_since: float | None = None
 
     async def aclose(self) -> None:
-        for name in self._bodies.unsent:
-            self._tally.note(f"{self._endpoint.name} does not take {name}, so it was not sent.")
+        for note in self._bodies.notes:
+            self._tally.note(note)
         with anyio.CancelScope(shield=True):
             await self._transport.close()
 
@@ -84,8 +80,8 @@ class Client:
 
     async def _attempt(self, request: Request, encoded: Encoded) -> None:
         template, price = request.template, self._capped_price
-        gauge, guess = self._gauges[template.kind], template.guess(request.tail)
-        read, written = gauge.expect(guess, template.answer_tokens)
+        gauge = self._profile.stats(template.kind)
+        read, written = self._bodies.expect(request)
         body = self._bodies.body(request, encoded)
         waiting = monotonic()
         request.turn, charged = await self._gate.enter(read, written, encoded.cap)
@@ -123,21 +119,9 @@ class Client:
         if reply.input_tokens:
             read, written = reply.input_tokens, reply.output_tokens or 0
         self._gate.settle(charged, read, written, encoded.cap)
-        self._accept(request, reply, gauge, guess)
-
-    def _accept(self, request: Request, reply: Reply, gauge: TokenStats, guess: float) -> None:
         request.reply = reply
         self._count(reply)
-        if gauge.shows_cut(request, guess, self._endpoint.context):
-            reply.finish = PROMPT_CUT
-            self._cut_in_a_row += 1
-            if self._cut_in_a_row >= _MOST_CUT:
-                raise Stopped(cut_error(request))
-            return
-        self._cut_in_a_row = 0
-        gauge.add(guess, reply)
-        if reply.finish == "length" and (not reply.text or "<think>" in reply.text):
-            self._bodies.thinks = True
+        self._bodies.learn(request, reply)
 
     def _count(self, reply: Reply) -> None:
         self._reached, self._strikes, self._limited_since = True, 0, None
@@ -165,7 +149,7 @@ class Client:
         elif fault.kind is Kind.TOO_LONG:
             request.error = str(fault)
         elif fault.kind is Kind.INVALID:
-            if not self._bodies.drop(str(fault), request, encoded):
+            if not self._bodies.adapt(fault, request, encoded):
                 self._give_up(request, str(fault), strike=1 / 20)
         elif fault.kind is Kind.LIMIT:
             self._hold_back(request, fault)

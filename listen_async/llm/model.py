@@ -1,45 +1,58 @@
 """A model as the user names and sets it."""
 
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta
+
+from listen_async.axes import Sampling
+from listen_async.options import Count, Dollars, Flag, Positive
 
 SIMULATED = "simulated"
 
-Positive = Annotated[float, Meta(gt=0, le=1e15)]
-Count = Annotated[int, Meta(ge=1, le=10_000_000)]
-Dollars = Annotated[float, Meta(ge=0, le=1e15)]
 
-
-class ModelOptions(Struct, kw_only=True, forbid_unknown_fields=True):
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
     """Set for all models at once, or for one. None leaves it to the provider or to us."""
 
-    base_url: str | None = None
-    rpm: Positive | None = None
-    tpm: Positive | None = None
-    concurrency: Annotated[int, Meta(ge=1, le=50_000)] | None = None
-    timeout: Positive | None = None
-    top_p: Annotated[float, Meta(gt=0, le=1)] | None = None
-    max_tokens: Count | None = None
-    price: tuple[Dollars, Dollars] | None = None  # per million tokens in and out
-    context: Count | None = None
-    structured: bool | None = None  # False asks for plain text where a schema could be enforced
-    reasoning_effort: str | None = None
+    base_url: Annotated[
+        str | None, Flag("The server, such as http://localhost:8000/v1.", "URL")
+    ] = field(default=None, repr=False)
+    rpm: Annotated[Positive | None, Flag("Requests a minute. [default: found out]", "N")] = None
+    tpm: Annotated[Positive | None, Flag("Tokens a minute. [default: found out]", "N")] = None
+    concurrency: Annotated[
+        Annotated[int, Meta(ge=1, le=50_000)] | None,
+        Flag("Requests in flight. [default: found out]", "N"),
+    ] = None
+    timeout: Annotated[
+        Positive | None, Flag("For one reply. [default: to suit the model]", "SECONDS")
+    ] = None
+    outage_wait: Annotated[
+        Annotated[float, Meta(ge=0, le=1e15)] | None,
+        Flag("How long to wait for a server that has gone down. [default: 1800]", "SECONDS"),
+    ] = None
+    context: Annotated[Count | None, Flag("The model's context, in tokens.", "N")] = None
+    structured: Annotated[
+        bool | None, Flag("Enforce a JSON schema where the provider can. [default: yes]")
+    ] = None
+    price: Annotated[
+        tuple[Dollars, Dollars] | None,
+        Flag("Dollars per million tokens. [default: from a price list]", "IN,OUT"),
+    ] = None
 
 
-class Model(ModelOptions, forbid_unknown_fields=True):
-    """`name` is PROVIDER/NAME or `simulated`; with a `function`, it is any name."""
+@dataclass(frozen=True)
+class Model(ModelOptions, Sampling):
+    """`name` is PROVIDER/NAME or `simulated`; with a `function`, it is any name.
+
+    A sampling setting given here takes the place of the sweep's values on that axis.
+    """
 
     name: str
     key_variable: str | None = None  # where the key is, if not in the provider's usual variable
     function: Any = None  # async (prompt: str) -> str, to call in place of a provider
 
     @property
-    def sampling(self) -> dict[str, Any]:
-        """The options that can change a reply."""
-        return {
-            "top_p": self.top_p,
-            "max_tokens": self.max_tokens,
-            "structured": self.structured is not False,
-            "reasoning_effort": self.reasoning_effort,
-        }
+    def identity(self) -> dict[str, Any]:
+        """The options besides `Sampling` that can change a reply. They enter the cache key."""
+        return {"structured": self.structured is not False}

@@ -14,7 +14,8 @@ from msgspec import DecodeError, Meta, Struct, json, structs
 
 from listen_async.errors import BadInput
 from listen_async.files import check_output, open_input, replacing
-from listen_async.llm.cache import Cache, Source
+from listen_async.llm.cache import Cache
+from listen_async.llm.profile import Profile
 from listen_async.llm.request import SOURCE_BYTES, Reply
 from listen_async.validation import check_version
 
@@ -52,12 +53,12 @@ def export(cache: Cache, path: Path, models: Sequence[str] = ()) -> int:
     two addresses, the address used last counts."""
     check_output(path, b".*" + _NAME.encode(), "a recording")
     known = cache.sources()
-    sources = {key: known.get(key, Source("")) for key in cache.counts()}
+    sources = {key: known.get(key, Profile("")) for key in cache.counts()}
 
-    def lines(key: bytes, source: Source) -> Iterator[tuple[bytes, float, bytes]]:
+    def lines(key: bytes, source: Profile) -> Iterator[tuple[bytes, float, bytes]]:
         for full_key, stored, _ in cache.scan(key):
             short, reply = full_key[SOURCE_BYTES:], json.decode(stored, type=Reply)
-            line = _Line(short.hex(), source.model, key.hex(), *structs.astuple(reply))
+            line = _Line(short.hex(), source.model, key.hex(), *structs.astuple(reply)[:9])
             yield short, -source.used, json.encode(line)
 
     streams = [lines(key, s) for key, s in sources.items() if not models or s.model in models]
@@ -117,7 +118,7 @@ class Recording:
             source = bytes.fromhex(line.source)
             if source not in known:
                 known.add(source)
-                cache.put_source(source, Source(line.model))
+                cache.put_source(source, Profile(line.model))
             cache.put(source + bytes.fromhex(line.key), _reply(line))
             count += 1
         return count

@@ -6,6 +6,7 @@ replies side by side in the cache. A recording leaves the source out.
 """
 
 import hashlib
+from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -13,6 +14,7 @@ from weakref import WeakKeyDictionary
 import orjson
 from msgspec import Struct
 
+from listen_async.axes import Sampling
 from listen_async.llm.endpoint import Endpoint
 from listen_async.prompt import PromptTemplate, estimate_tokens, token_density
 
@@ -20,7 +22,7 @@ SOURCE_BYTES = 8
 
 
 class Reply(Struct, array_like=True, gc=False):
-    """Stored in the cache as an array in this order, which is also that of `calls/`."""
+    """Stored in the cache as an array in this order, so a new field goes last, with a default."""
 
     text: str
     finish: str = "stop"  # or length, refusal, or the provider's own word
@@ -30,19 +32,22 @@ class Reply(Struct, array_like=True, gc=False):
     reasoning_tokens: int | None = None
     cost_usd: float | None = None
     latency_s: float | None = None
-    sent: str | None = None
+    sent: str | None = None  # JSON: the settings that went with the request
+    served_model: str | None = None  # the name that the server reported
+    ttft_s: float | None = None  # time to the first token, where the reply was streamed
+    started: float | None = None  # when the request was sent, in seconds since 1970
+    in_flight: int | None = None  # requests to this model at that moment, this one included
+    failed_s: float | None = None  # spent on the attempts that failed before this one
 
 
 class RequestTemplate:
     """All that the requests of one prompt share, worked out once."""
 
-    def __init__(
-        self, prompt: PromptTemplate, temperature: float | None, scope: bytes, tail: str
-    ) -> None:
+    def __init__(self, prompt: PromptTemplate, sampling: Sampling, scope: bytes, tail: str) -> None:
         # The prompt's fields and not the prompt, so that it can be freed.
         self.kind, self.head, self.schema = prompt.kind, prompt.head, prompt.schema
         self.answer_tokens = prompt.answer_tokens
-        self.temperature = temperature
+        self.sampling = sampling
         self.hasher = hashlib.sha256(scope + orjson.dumps([prompt.head, prompt.schema]))
         self.encoded: dict[Any, Any] = {}  # for whoever sends it
         self._sample = tail[:8000]
@@ -79,17 +84,16 @@ class Request(Struct, gc=False):
 
 
 class Scope:
-    """Makes the requests of one model, at one temperature, on one scenario."""
+    """Makes the requests of one model, with one sampling, on one scenario."""
 
-    def __init__(
-        self, endpoint: Endpoint, temperature: float | None, seed: int, scenario: str
-    ) -> None:
+    def __init__(self, endpoint: Endpoint, sampling: Sampling, seed: int, scenario: str) -> None:
         # Only what is set, so that a new option leaves older keys as they are.
-        sampling = {name: v for name, v in endpoint.model.sampling.items() if v is not None}
-        identity = [endpoint.name, sampling, temperature, seed, scenario]
+        settings = {name: value for name, value in asdict(sampling).items() if value is not None}
+        temperature = settings.pop("temperature", None)
+        identity = [endpoint.name, settings | endpoint.model.identity, temperature, seed, scenario]
         self._digest = hashlib.sha256(orjson.dumps(identity, option=orjson.OPT_SORT_KEYS)).digest()
         self._start = endpoint.source + self._digest[:4]
-        self._temperature = temperature
+        self._sampling = sampling
         self._templates: WeakKeyDictionary[PromptTemplate, RequestTemplate] = WeakKeyDictionary()
 
     def prefix(self, replicate: int) -> bytes:
@@ -102,7 +106,7 @@ class Scope:
         template = self._templates.get(prompt)
         if template is None:
             template = self._templates[prompt] = RequestTemplate(
-                prompt, self._temperature, self._digest, tail
+                prompt, self._sampling, self._digest, tail
             )
         hasher = template.hasher.copy()
         hasher.update(f"{replicate} {step} {reask} {tail}".encode())

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from anyio.to_thread import run_sync
 
 from listen_async.errors import BadInput, ListenError
-from listen_async.llm.cache import Cache, Row, Source
+from listen_async.llm.cache import Cache, Row
 from listen_async.sweep.job import Job
 from listen_async.sweep.loop import run_blocking
 from listen_async.sweep.scheduler import open_store
@@ -47,9 +47,7 @@ async def spread_on_ray(
             cache = store if isinstance(store, Cache) else None
             for endpoint in job.endpoints:
                 if cache and not endpoint.simulated:
-                    source = Source(
-                        endpoint.name, endpoint.model.price, cache.gauges(endpoint.source)
-                    )
+                    source = cache.profile(endpoint)
                     cache.put_source(endpoint.source, source)
 
             def keep(update: Update) -> None:

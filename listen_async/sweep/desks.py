@@ -1,6 +1,7 @@
 """Desks answer a lane's requests. These do so at once; `live.py` has the one that sends them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import BinaryIO
 
 from anyio.abc import TaskStatus
@@ -9,6 +10,7 @@ from listen_async.llm import batch
 from listen_async.llm.bodies import Bodies
 from listen_async.llm.cache import Cache
 from listen_async.llm.endpoint import Endpoint
+from listen_async.llm.profile import Profile
 from listen_async.llm.recording import Recording
 from listen_async.llm.request import Request
 from listen_async.llm.usage import Usage
@@ -93,7 +95,9 @@ class ExportDesk(Desk):
     def __init__(self, cache: Cache | None, tally: Usage, endpoint: Endpoint, file: BinaryIO):
         super().__init__(cache, tally)
         self._file = file
-        self._bodies = Bodies(endpoint, batch.WIRE)
+        self._bodies = Bodies(
+            replace(endpoint, provider=replace(endpoint.provider, wire="openai")), Profile("")
+        )
         self._written: set[bytes] = set()  # two cells can share a request
 
     def _miss(self, replicate: Replicate, missing: list[Request]) -> bool:

@@ -159,7 +159,7 @@ class Replicate:
                 problem,
                 len(question.options) or None,
                 position,
-                *structs.astuple(reply),
+                *structs.astuple(reply)[:9],
             )
         )
         return answer, problem

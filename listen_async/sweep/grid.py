@@ -14,7 +14,8 @@ import orjson
 
 from listen_async.algorithms.catalogue import ALGORITHMS, KINDS
 from listen_async.algorithms.protocol import Algorithm
-from listen_async.algorithms.task import PARTS, Task
+from listen_async.algorithms.task import Task
+from listen_async.axes import PARTS
 from listen_async.errors import BadInput
 from listen_async.llm.endpoint import Endpoint, resolve
 from listen_async.scenario.load import load_scenarios
@@ -102,7 +103,7 @@ def task(
 ) -> Task:
     fields = ("iterations", "batch_size", "utterance", "layout", "reasoning")
     given = {name: axes[name] for name in fields if axes[name] is not None}
-    order = tuple(axes["order"].split(",")) if axes["order"] else PARTS
+    order = axes["order"] or ",".join(PARTS)
     return Task(
         scenario.problem, order=order, templates=templates, context=context, top=top, **given
     )

@@ -11,6 +11,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
+from listen_async.axes import Sampling
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.request import Scope
 from listen_async.sweep.driver import Replicate
@@ -50,7 +51,14 @@ class Job:
         return not offline
 
     def scope(self, cell: Cell) -> Scope:
-        return Scope(cell.endpoint, cell.axes["temperature"], self.seed, cell.scenario.name)
+        model = cell.endpoint.model
+        sampling = Sampling(
+            temperature=cell.axes["temperature"],
+            top_p=model.top_p,
+            max_tokens=model.max_tokens,
+            reasoning_effort=model.reasoning_effort,
+        )
+        return Scope(cell.endpoint, sampling, self.seed, cell.scenario.name)
 
     def part(self, index: int, count: int) -> Self:
         """One of `count` parts, from 0, with its share of the limits and the budget.

@@ -28,12 +28,19 @@ def meaning(job: Job, prompts: Mapping[Cell, str]) -> dict[str, dict[str, Any]]:
         facts |= {f"scenario {name}: {part}": v for part, v in prints[cell.scenario].items()}
         if cell in prompts:
             # A recording does not say where its replies came from.
-            model = endpoint.model.sampling | ({} if job.replay else {"endpoint": endpoint.address})
+            model = _sampling(endpoint.model) | (
+                {} if job.replay else {"endpoint": endpoint.address}
+            )
             facts |= {f"model {endpoint.name}: {part}": v for part, v in model.items()}
             facts[prompt_fact(cell)] = prompts[cell]
             facts[f"template {cell.axes['template']}"] = digest(dict(cell.task.templates))
         meanings[cell.id] = facts
     return meanings
+
+
+def _sampling(model: Any) -> dict[str, Any]:
+    names = ("top_p", "max_tokens", "reasoning_effort")
+    return {n: getattr(model, n) for n in names} | dict(model.identity)
 
 
 def prompt_fact(cell: Cell) -> str:
@@ -114,7 +121,7 @@ def _temperatures(stored: Sequence[Mapping[str, Any]], cells: Sequence[Cell]) ->
 def _settings(job: Job) -> dict[str, Any]:
     kept = ("rpm", "tpm", "concurrency", "timeout", "price")
     return {"seed": job.seed} | {
-        endpoint.name: {"endpoint": endpoint.address, **endpoint.model.sampling}
+        endpoint.name: {"endpoint": endpoint.address, **_sampling(endpoint.model)}
         | {name: getattr(endpoint.model, name) for name in kept}
         for endpoint in job.endpoints
     }

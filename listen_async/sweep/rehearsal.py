@@ -8,12 +8,11 @@ from typing import Any
 from listen_async.llm.bodies import Bodies
 from listen_async.llm.cache import Cache
 from listen_async.llm.endpoint import Endpoint
+from listen_async.llm.profile import Profile
 from listen_async.llm.providers import METERS
 from listen_async.llm.recording import Recording
 from listen_async.llm.request import Request
-from listen_async.llm.tokens import TokenStats
 from listen_async.llm.usage import Usage
-from listen_async.llm.wire import WIRES
 from listen_async.sweep.desks import Desk
 from listen_async.sweep.driver import Replicate
 from listen_async.sweep.grid import Cell
@@ -46,7 +45,7 @@ class RehearsalDesk(Desk):
         self,
         store: Cache | Recording | None,
         endpoint: Endpoint,
-        gauges: defaultdict[str, TokenStats],
+        gauges: Profile,
         *,
         fresh: bool,
     ) -> None:
@@ -54,7 +53,7 @@ class RehearsalDesk(Desk):
         self._fresh = fresh
         self.estimates: defaultdict[Cell, Estimate] = defaultdict(Estimate)
         self._endpoint, self._gauges = endpoint, gauges
-        self._bodies = Bodies(endpoint, WIRES[endpoint.provider.wire])
+        self._bodies = Bodies(endpoint, gauges)
         self._judge = Judge()
         self._seen: defaultdict[int, set[bytes]] = defaultdict(set)
 
@@ -79,7 +78,7 @@ class RehearsalDesk(Desk):
 
     def _count(self, estimate: Estimate, request: Request) -> None:
         template, price = request.template, self._endpoint.price
-        gauge, encoded = self._gauges[template.kind], self._bodies.encoded(request)
+        gauge, encoded = self._gauges.stats(template.kind), self._bodies.encoded(request)
         read, written = gauge.expect(template.guess(request.tail), template.answer_tokens)
         if self._endpoint.simulated and request.reply:
             written = request.reply.output_tokens or 0
@@ -111,9 +110,7 @@ async def rehearse(
     """`fresh` prices one replicate of each cell as if nothing were cached or shared."""
     estimates = {cell: Estimate() for cell in job.cells}
     for endpoint in job.endpoints:
-        gauges = (
-            store.gauges(endpoint.source) if isinstance(store, Cache) else defaultdict(TokenStats)
-        )
+        gauges = store.profile(endpoint) if isinstance(store, Cache) else Profile("")
         cells = [cell for cell in job.cells if cell.endpoint is endpoint]
         firsts = [replace(job, cells=[c], todo={c.id: job.todo[c.id][:1]}) for c in cells]
         for part in firsts if fresh else [job]:

@@ -1,6 +1,5 @@
 """Runs a job in this process: a lane for each model, and a tick that saves what has come in."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -10,10 +9,10 @@ import anyio
 
 from listen_async.files import replacing
 from listen_async.gc_tuning import fewer_collections
-from listen_async.llm.cache import Cache, Row, Source
+from listen_async.llm.cache import Cache, Row
 from listen_async.llm.endpoint import Endpoint
+from listen_async.llm.profile import Profile
 from listen_async.llm.recording import Recording
-from listen_async.llm.tokens import TokenStats
 from listen_async.llm.usage import Budget, Usage
 from listen_async.sweep.allowance import Allowance
 from listen_async.sweep.desks import Desk, ExportDesk, ReplayDesk, SimulatedDesk
@@ -115,19 +114,18 @@ class _Office:
 
     async def run_lane(self, endpoint: Endpoint, finish: Callable[[Replicate], None]) -> None:
         cache = None if endpoint.simulated else self.cache
-        gauges = cache.gauges(endpoint.source) if cache else defaultdict(TokenStats)
-        source = Source(endpoint.name, endpoint.model.price, gauges)
+        source = cache.profile(endpoint) if cache else Profile(endpoint.name)
         if cache:
             cache.put_source(endpoint.source, source)
         # Under a budget the cells take turns, so that they are even wherever it runs out.
         replicates = self.job.replicates(endpoint, block=1 if self.allowance else _BLOCK)
-        await Lane(replicates, self._desk(endpoint, gauges), finish).run()
+        await Lane(replicates, self._desk(endpoint, source), finish).run()
         if self.allowance:
             self.allowance.retire(endpoint)
         if cache:
             cache.put_source(endpoint.source, source)
 
-    def _desk(self, endpoint: Endpoint, gauges: defaultdict[str, TokenStats]) -> Desk:
+    def _desk(self, endpoint: Endpoint, gauges: Profile) -> Desk:
         job, tally = self.job, self.tally
         if endpoint.simulated:
             return SimulatedDesk(tally)

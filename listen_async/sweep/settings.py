@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import numpy as np
-from msgspec import Meta, Struct, structs
+from msgspec import Meta, Struct
 
 from listen_async.errors import BadInput
-from listen_async.llm.model import SIMULATED, Dollars, Model, ModelOptions
+from listen_async.llm.model import SIMULATED, Model, ModelOptions
+from listen_async.options import Count, Dollars, Positive, parse
 from listen_async.validation import convert, read_toml
 
 S = TypeVar("S", bound=Struct)
@@ -41,9 +42,21 @@ _STUDIES = Path(__file__).with_name("studies")
 _FILES = ("out", "cache", "replay", "export_requests", "templates", "scenarios")
 
 
-class Shared(ModelOptions, kw_only=True, forbid_unknown_fields=True):
+class Shared(Struct, kw_only=True, forbid_unknown_fields=True):
     """The options of both jobs."""
 
+    base_url: str | None = None
+    rpm: Positive | None = None
+    tpm: Positive | None = None
+    concurrency: Annotated[int, Meta(ge=1, le=50_000)] | None = None
+    timeout: Positive | None = None
+    outage_wait: float | None = None
+    top_p: Annotated[float, Meta(gt=0, le=1)] | None = None
+    max_tokens: Count | None = None
+    price: tuple[Dollars, Dollars] | None = None
+    context: Count | None = None
+    structured: bool | None = None
+    reasoning_effort: str | None = None
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
     cache: File | bool = True  # a file, the user's own cache, or none
     replay: File | None = None
@@ -123,29 +136,32 @@ def load(options: Mapping[str, Any]) -> Settings:
     return checked(merged, Settings)
 
 
-def models(given: Any, defaults: ModelOptions) -> list[Model]:
+def models(given: Any, defaults: Shared) -> list[Model]:
     """Each model with the shared options where it has none of its own."""
     found = [_model(one) for one in listed(given)]
-    shared = {name: getattr(defaults, name) for name in ModelOptions.__struct_fields__}
+    shared = {
+        name: getattr(defaults, name, None)
+        for name in (*vars(ModelOptions()), "top_p", "max_tokens", "reasoning_effort")
+    }
     # Beside a custom/ model, --base-url is that model's, and must not draw other providers' keys.
     custom = any(model.name.startswith("custom/") and not model.base_url for model in found)
     for model in found:
         for name, value in shared.items():
             theirs = name == "base_url" and custom and not model.name.startswith("custom/")
             if getattr(model, name) is None and not theirs:
-                setattr(model, name, value)
+                object.__setattr__(model, name, value)
     return found
 
 
 def _model(given: Any) -> Model:
     if isinstance(given, Model):
-        given = structs.asdict(given)
+        given = vars(given)
     elif isinstance(given, str):
         given = {"name": given}
     elif callable(given):
         name = getattr(getattr(given, "func", given), "__name__", type(given).__name__)
         given = {"name": f"python/{name}", "function": given}
-    model = convert(given, Model, "Bad model")
+    model = parse(given, Model)
     if not (model.function is None or callable(model.function)):
         raise BadInput(f"The function of model {model.name!r} is not callable.")
     return model
@@ -159,7 +175,7 @@ def _read(path: Path) -> dict[str, Any]:
     convert(study, Settings, path)
     for table in listed(study.get("models")):
         if isinstance(table, dict):
-            convert(table, Model, f"{path}: models")
+            parse(table, Model)
     # A file's paths start from its own folder. Names such as `flats` are not paths.
     for key in study.keys() & _FILES:
         named = key in ("scenarios", "templates")
