@@ -126,7 +126,7 @@ def test_the_parts_come_in_the_order_asked_for_and_the_ablation_drops_one():
     assert order() == ["PERSONA", "DEFINED", "WISH", "label|", "FINAL"]
     assert order(utterance=False) == ["PERSONA", "DEFINED", "label|", "FINAL"]
     turned = ("format", "items", "utterance", "attributes", "persona")
-    assert order(order=turned) == ["FINAL", "label|", "WISH", "DEFINED", "PERSONA"]
+    assert order(order=",".join(turned)) == ["FINAL", "label|", "WISH", "DEFINED", "PERSONA"]
 
 
 def test_long_text_is_visibly_cut_until_the_batch_fits():
