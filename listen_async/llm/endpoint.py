@@ -10,10 +10,11 @@ from listen_async.errors import BadInput
 from listen_async.llm.identity import identify
 from listen_async.llm.model import SIMULATED, Model
 from listen_async.llm.prices import Price, look_up
-from listen_async.llm.providers import PROVIDERS, Provider
+from listen_async.llm.providers import PROVIDERS, THINKERS, Provider
 from listen_async.validation import suggest
 
 _OLLAMA_PORT = 11434
+_THINKING_S = 600  # as long as OpenAI's and Anthropic's own clients wait
 _KEY_NAME = re.compile("key|token|secret|auth|sig|pass|^code$", re.IGNORECASE)
 
 
@@ -39,6 +40,12 @@ class Endpoint:
     @property
     def simulated(self) -> bool:
         return self.name == SIMULATED
+
+    @property
+    def timeout_s(self) -> float:
+        """How long one reply may take."""
+        thinks = self.model.reasoning_effort or THINKERS.search(self.model_id)
+        return self.model.timeout or max(self.provider.timeout_s, _THINKING_S if thinks else 0)
 
     @property
     def source(self) -> bytes:

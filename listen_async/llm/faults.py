@@ -18,6 +18,8 @@ class Kind(Enum):
     BROKEN = auto()  # try again, but the provider may have billed the reply that we lost
     LATE = auto()  # the same, after the deadline
     UNREACHABLE = auto()
+    OVERLOADED = auto()  # the server has too much to do, so fewer calls should go at once
+    LOADING = auto()  # the server is loading its model, which can take minutes
     LIMIT = auto()  # all callers wait, then try again
     FILTERED = auto()  # as good as a refusal by the model
     TOO_LONG = auto()  # this request can never succeed
@@ -26,10 +28,15 @@ class Kind(Enum):
 
 
 class Fault(Exception):
-    def __init__(self, kind: Kind, message: str, wait: float | None = None) -> None:
+    """`maybe_billed` is true wherever the provider may have run the request."""
+
+    def __init__(
+        self, kind: Kind, message: str, wait: float | None = None, *, maybe_billed: bool = False
+    ) -> None:
         super().__init__(message)
         self.kind = kind
         self.wait = wait
+        self.maybe_billed = maybe_billed or kind in (Kind.BROKEN, Kind.LATE)
 
 
 _KEY = "The provider rejected the key"
@@ -64,6 +71,8 @@ _BY_STATUS = {
     413: (Kind.TOO_LONG, "One request is over a limit; lower --batch-size"),
     429: (Kind.LIMIT, "Rate limit"),
     498: (Kind.LIMIT, "The provider is full"),
+    503: (Kind.OVERLOADED, "The provider is overloaded"),
+    529: (Kind.OVERLOADED, "The provider is overloaded"),
 }
 _BY_CLASS = {
     3: (Kind.FATAL, "The URL redirects, and keys follow no redirect; give the final --base-url"),
@@ -79,9 +88,10 @@ def classify(status: int, headers: Mapping[str, str], body: bytes, secrets: list
     """The fault behind a response that holds no reply."""
     text = body[:20_000].decode(errors="replace")
     error = _error(body)
-    said = error.get("message") or text
-    detail = f"(HTTP {status}): " + " ".join(redact(str(said), secrets).split())[:300]
-    if status == 200:
+    said = str(error.get("message") or text)
+    detail = f"(HTTP {status}): " + " ".join(redact(said, secrets).split())[:300]
+    accepted = status == 200
+    if accepted:
         if not error:
             return Fault(Kind.BROKEN, f"The response is not a model's reply {detail}")
         code = str(error.get("code"))
@@ -94,7 +104,10 @@ def classify(status: int, headers: Mapping[str, str], body: bytes, secrets: list
     if error or 400 <= status < 500:  # a proxy's error page may hold any words
         found = (rule for rule in _BY_WORDS if re.search(rule[2], text, re.IGNORECASE))
         kind, cause, _ = next(found, (kind, cause, ""))
-    return Fault(kind, f"{cause} {detail}", wait)
+    if status == 503 and re.search(r"loading (the )?model|model is (\w+ )?loading", said, re.I):
+        kind, cause = Kind.LOADING, "The server is loading its model"
+    ran = status >= 500 and (accepted or status not in (503, 529))
+    return Fault(kind, f"{cause} {detail}", wait, maybe_billed=ran)
 
 
 def _error(body: bytes) -> dict[str, Any]:

@@ -39,6 +39,9 @@ class ModelOptions:
         tuple[Dollars, Dollars] | None,
         Flag("Dollars per million tokens. [default: from a price list]", "IN,OUT"),
     ] = None
+    stream: Annotated[
+        bool | None, Flag("Stream replies, to time their first token. [default: no]")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,12 @@ class Model(ModelOptions, Sampling):
     name: str
     key_variable: str | None = None  # where the key is, if not in the provider's usual variable
     function: Any = None  # async (prompt: str) -> str, to call in place of a provider
+    label: str | None = None  # its name in results, which tells two entries of one model apart
+
+    @property
+    def entry(self) -> str:
+        """What results call this model."""
+        return self.label or self.name
 
     @property
     def identity(self) -> dict[str, Any]:

@@ -46,6 +46,8 @@ class Provider:
     limits: Mapping[str, str] = field(
         default_factory=lambda: {"requests": _REQUESTS, "usage": _TOKENS}
     )
+    # For a meter whose limit is not per minute, the header that states its period in seconds.
+    periods: Mapping[str, str] = field(default_factory=dict)
     prices: str = ""  # its id in genai-prices
     local: bool = False  # free of charge, and never behind a proxy
     context: int | None = None
@@ -72,6 +74,10 @@ PROVIDERS = {
         cap_field="max_completion_tokens",
         token_meter="input and cap",
         limits={"requests": _REQUESTS, "input and cap": _TOKENS},
+        periods={
+            "requests": "x-ratelimit-renewalperiod-requests",
+            "input and cap": "x-ratelimit-renewalperiod-tokens",
+        },
         prices="azure",
     ),
     "groq": Provider(

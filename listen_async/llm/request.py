@@ -38,6 +38,8 @@ class Reply(Struct, array_like=True, gc=False):
     started: float | None = None  # when the request was sent, in seconds since 1970
     in_flight: int | None = None  # requests to this model at that moment, this one included
     failed_s: float | None = None  # spent on the attempts that failed before this one
+    first_answer_s: float | None = None  # time to the first token after any thinking, if streamed
+    last_token_s: float | None = None  # time to the last token, if streamed
 
 
 class RequestTemplate:

@@ -199,8 +199,8 @@ def test_half_an_emoji_or_an_odd_bill_spoils_no_reply(provider, cost):
         (400, b'{"error": {"code": "json_validate_failed"}}', Kind.FILTERED),
         (200, b'{"error": {"code": 429, "message": "Slow down"}}', Kind.LIMIT),
         (200, b"<html>", Kind.BROKEN),
-        (503, b"<html>Open 24 hours per day</html>", Kind.PASSING),
-        (529, b'[{"error": "Overloaded"}]', Kind.PASSING),
+        (503, b"<html>Open 24 hours per day</html>", Kind.OVERLOADED),
+        (529, b'[{"error": "Overloaded"}]', Kind.OVERLOADED),
     ],
 )
 def test_what_a_failure_means(status, body, kind):
