@@ -1,22 +1,21 @@
 """Gets one model's replies: within its limits and the budget, through its faults."""
 
 import asyncio
-import math
 import random
-from time import monotonic
+from time import monotonic, time
 
 import anyio
 
 from listen_async.errors import ListenError
 from listen_async.llm.bodies import Bodies, Encoded
+from listen_async.llm.budget import Budget
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.faults import Fault, Kind
-from listen_async.llm.limits import Gate
+from listen_async.llm.limits import Limits
 from listen_async.llm.profile import Profile
 from listen_async.llm.request import Reply, Request
 from listen_async.llm.transport import Function, Http, Transport
-from listen_async.llm.usage import Budget, Usage
-from listen_async.llm.window import Window
+from listen_async.llm.usage import Usage
 
 _ATTEMPTS = 8  # with 15% of requests failing, one call in four million runs out of them
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.25, 8
@@ -36,106 +35,138 @@ class Client:
         self,
         endpoint: Endpoint,
         profile: Profile,
-        tally: Usage,
-        purse: Budget,
-        *,
-        share: float,
-        models: int,
+        limits: Limits,
+        budget: Budget,
+        transport: Transport | None = None,
     ) -> None:
         model = endpoint.model
-        self._endpoint, self._profile, self._tally, self._purse = endpoint, profile, tally, purse
+        self._endpoint, self._limits, self._budget = endpoint, limits, budget
         self._bodies = Bodies(endpoint, profile)
-        self._capped_price = endpoint.price if purse.cap < math.inf else None
-        self._gate = Gate(endpoint, share)
-        fixed = model.concurrency and math.ceil(model.concurrency * share)
-        self.window = Window(fixed, math.ceil(endpoint.provider.first_window * share), models)
         self._timeout = model.timeout or endpoint.provider.timeout_s
-        self._transport: Transport = (
+        self._transport: Transport = transport or (
             Function(endpoint, self._timeout)
             if model.function
-            else Http(endpoint, self._timeout, self._gate.read)
+            else Http(endpoint, self._timeout, limits.rate.read)
         )
         self._jitter = random.Random()
-        self.stopped = False  # set it to hold back the calls that wait to be sent
+        self.stopped: str | None = None  # the cause
+        self._waits: set[asyncio.Timeout] = set()
         self._reached = False
         self._strikes = 0.0  # calls given up since the last reply
         self._limited_since: float | None = None
 
+    @property
+    def notes(self) -> list[str]:
+        return self._bodies.notes
+
     async def aclose(self) -> None:
-        for note in self._bodies.notes:
-            self._tally.note(note)
         with anyio.CancelScope(shield=True):
             await self._transport.close()
 
-    async def ask(self, request: Request) -> None:
+    def stop(self, cause: str) -> None:
+        """Make every ask that is not in flight raise `Stopped`."""
+        if self.stopped is None:
+            self.stopped = cause
+            for wait in self._waits:
+                wait.reschedule(0)
+
+    async def ask(self, request: Request, usage: Usage) -> None:
         """Set the request's reply or its error. Raises `Stopped` or `OverBudget`."""
-        failures = 0
+        failures, failed_s, delay = 0, 0.0, 0.0
         while request.reply is None and request.error is None:
-            encoded = self._bodies.encoded(request)
+            waiting = monotonic()
+            encoded, body, worst, charged = await self._wait(request, delay)
+            started = monotonic()
+            request.queued_s += started - waiting - delay
             try:
-                await self._attempt(request, encoded)
+                reply = await self._send(request, body, worst, usage)
+                reply.sent, reply.failed_s = encoded.sent, failed_s
+                if reply.input_tokens:
+                    written = reply.output_tokens or 0
+                    self._limits.rate.settle(charged, reply.input_tokens, written, encoded.cap)
+                request.reply = reply
+                self._count(reply, usage)
+                self._bodies.learn(request, reply)
             except Fault as fault:
+                failed_s += monotonic() - started
                 failures += {Kind.LIMIT: 0, Kind.INVALID: 0, Kind.LATE: 2}.get(fault.kind, 1)
-                await self._recover(request, encoded, fault, failures)
+                try:
+                    delay = self._recover(request, encoded, fault, failures, usage)
+                except (Stopped, Fault) as stop:
+                    self.stop(str(stop))
+                    raise Stopped(self.stopped) from None
 
-    async def _attempt(self, request: Request, encoded: Encoded) -> None:
-        template, price = request.template, self._capped_price
-        gauge = self._profile.stats(template.kind)
-        read, written = self._bodies.expect(request)
-        body = self._bodies.body(request, encoded)
-        waiting = monotonic()
-        request.turn, charged = await self._gate.enter(read, written, encoded.cap)
-        if self.stopped:
-            raise Stopped
-        worst = if_lost = 0.0
-        if price:
-            worst = price.worst(len(body), encoded.cap)  # a token is at least one byte
-            # The worst case can be twenty calls' cost, so a few resets would use up a budget.
-            if_lost = min(price.worst(read, gauge.longest), worst) if gauge.calls else worst
-            if not await self._purse.reserve(worst, if_lost):
-                raise OverBudget
+    async def _wait(
+        self, request: Request, delay: float
+    ) -> tuple[Encoded, bytes, float, dict[str, float]]:
+        if self.stopped is not None:
+            raise Stopped(self.stopped)
+        limits, price, held = self._limits, self._endpoint.price, False
+        try:
+            async with asyncio.timeout(None) as wait:
+                self._waits.add(wait)
+                if delay:
+                    await asyncio.sleep(delay)
+                await limits.slots.acquire()
+                held = True
+                encoded = self._bodies.encoded(request)
+                body = self._bodies.body(request, encoded)
+                read, written = self._bodies.expect(request)
+                request.turn, charged = await limits.rate.enter(read, written, encoded.cap)
+                worst = price.worst(len(body), encoded.cap) if price else 0.0
+                if not await self._budget.reserve(worst):
+                    raise OverBudget
+            if self.stopped is not None:
+                self._budget.settle(worst, 0.0)
+                raise Stopped(self.stopped)
+            held = False
+            return encoded, body, worst, charged
+        except TimeoutError:
+            raise Stopped(self.stopped) from None
+        finally:
+            self._waits.discard(wait)
+            if held:
+                limits.slots.release()
 
+    async def _send(self, request: Request, body: bytes, worst: float, usage: Usage) -> Reply:
+        slots = self._limits.slots
         request.attempts += 1
-        started = monotonic()
-        request.queued_s += started - waiting
-        self.window.sent()
-        latency, unbilled = None, if_lost
+        slots.sent()
+        started, when, in_flight = monotonic(), time(), slots.in_flight
+        latency: float | None = None
+        cost: float | None = None
         try:
             reply = await self._transport.send(request, body)
-            latency, unbilled = monotonic() - started, worst * (reply.cost_usd is None)
+            if self._endpoint.provider.local and not self._endpoint.model.price:
+                reply.cost_usd = 0.0
+            latency, cost = monotonic() - started, reply.cost_usd
         except TimeoutError:
-            unbilled = worst  # it may be writing still
-            self.window.timed_out(started)
+            slots.timed_out(started)
             raise Fault(Kind.LATE, f"No reply within {self._timeout:g} s (--timeout)") from None
         except Fault as fault:
-            unbilled = if_lost if fault.kind is Kind.BROKEN else 0.0
+            cost = None if fault.kind is Kind.BROKEN else 0.0
             raise
         finally:
-            self.window.ended(started, latency)
-            if price:
-                self._purse.release(worst, if_lost, unbilled)
+            slots.ended(started, latency)
+            slots.release()
+            self._budget.settle(worst, cost)
+            if cost is None:
+                usage.unconfirmed_usd += worst
+                usage.lost_calls += latency is None
+        reply.latency_s, reply.started, reply.in_flight = latency, when, in_flight
+        return reply
 
-        reply.latency_s, reply.sent = latency, encoded.sent
-        if reply.input_tokens:
-            read, written = reply.input_tokens, reply.output_tokens or 0
-        self._gate.settle(charged, read, written, encoded.cap)
-        request.reply = reply
-        self._count(reply)
-        self._bodies.learn(request, reply)
-
-    def _count(self, reply: Reply) -> None:
+    def _count(self, reply: Reply, usage: Usage) -> None:
         self._reached, self._strikes, self._limited_since = True, 0, None
-        if self._endpoint.provider.local and not self._endpoint.model.price:
-            reply.cost_usd = 0.0
-        self._tally.calls += 1
+        usage.calls += 1
         if reply.cost_usd is None:
-            self._tally.unpriced += 1
+            usage.unpriced += 1
         else:
-            self._tally.spent_usd += reply.cost_usd
+            usage.spent_usd += reply.cost_usd
 
-    async def _recover(
-        self, request: Request, encoded: Encoded, fault: Fault, failures: int
-    ) -> None:
+    def _recover(
+        self, request: Request, encoded: Encoded, fault: Fault, failures: int, usage: Usage
+    ) -> float:
         """Get ready for another attempt, or settle that there will be none."""
         self._reached = self._reached or fault.kind is not Kind.UNREACHABLE
         if fault.kind is Kind.FATAL or (not self._reached and failures > 2):
@@ -145,30 +176,32 @@ class Client:
 
         if fault.kind is Kind.FILTERED:
             request.reply = Reply("", "refusal", 0, 0, 0, 0, 0.0, None, encoded.sent)
-            self._count(request.reply)
+            self._count(request.reply, usage)
         elif fault.kind is Kind.TOO_LONG:
-            request.error = str(fault)
+            if not self._bodies.adapt(fault, request, encoded):
+                request.error = str(fault)
         elif fault.kind is Kind.INVALID:
             if not self._bodies.adapt(fault, request, encoded):
                 self._give_up(request, str(fault), strike=1 / 20)
         elif fault.kind is Kind.LIMIT:
             self._hold_back(request, fault)
+            usage.retries += 1
         elif failures >= _ATTEMPTS:
             self._give_up(request, f"{fault} (tried {request.attempts} times)", strike=1)
         else:
-            self._tally.retries += 1
+            usage.retries += 1
             backoff = min(_FIRST_WAIT_S * 2 ** (failures - 1), _LONGEST_WAIT_S)
-            await asyncio.sleep(max(fault.wait or 0, backoff * self._jitter.uniform(0.5, 1)))
+            return max(fault.wait or 0, backoff * self._jitter.uniform(0.5, 1))
+        return 0.0
 
     def _hold_back(self, request: Request, fault: Fault) -> None:
         self._limited_since = self._limited_since or monotonic()
         limited_for = monotonic() - self._limited_since
         if limited_for > _PATIENCE_S:
             raise Stopped(f"{fault} That has lasted {limited_for:.0f} s")
-        self._tally.retries += 1
         # The longer the refusals last, the longer we wait, whatever the provider says.
         least = min(limited_for / 2, _LONGEST_WAIT_S) + (0.01 if fault.wait is not None else 0.1)
-        self._gate.refused(request.turn, max(fault.wait or 0, least))
+        self._limits.rate.refused(request.turn, max(fault.wait or 0, least))
 
     def _give_up(self, request: Request, error: str, strike: float) -> None:
         self._strikes += strike

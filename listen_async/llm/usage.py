@@ -1,7 +1,4 @@
-"""What one process has asked and spent, and the cap on it."""
-
-import asyncio
-import math
+"""What one job has asked and spent."""
 
 from msgspec import Struct, field, structs
 
@@ -15,9 +12,11 @@ class Usage(Struct):
     cached_calls: int = 0
     retries: int = 0
     exported: int = 0
-    spent_usd: float = 0.0  # on the replies whose cost is known
-    unpriced: int = 0  # the others
-    at_risk_usd: float = 0.0  # charged for calls in flight, lost or without usage
+    spent_usd: float = 0.0  # confirmed by replies
+    unconfirmed_usd: float = 0.0  # the worst case of the calls whose cost we never heard
+    unpriced: int = 0  # replies whose cost is unknown
+    lost_calls: int = 0  # sent and perhaps billed, with no reply
+    notice: str = ""  # why the job is waiting right now
     problems: list[str] = field(default_factory=list)  # why replicates are left undone
     notes: list[str] = field(default_factory=list)
     over_budget: bool = False
@@ -42,42 +41,5 @@ class Usage(Struct):
         total = Usage(*(mine + theirs for mine, theirs in pairs))
         total.problems = list(dict.fromkeys(total.problems))
         total.notes = list(dict.fromkeys(total.notes))
+        total.notice = self.notice or other.notice
         return total
-
-
-class Budget:
-    """Spent plus at risk never passes the cap: a call's worst case is set aside before it goes."""
-
-    def __init__(self, cap: float | None, tally: Usage) -> None:
-        self.cap = math.inf if cap is None else cap
-        self.tally = tally
-        self._in_flight = 0
-        self._reserved = self._unbilled = 0.0
-        self._turn = asyncio.Lock()
-        self._settled = asyncio.Event()
-
-    @property
-    def left(self) -> float:
-        """Apart from what the calls in flight will cost."""
-        return self.cap - self.tally.spent_usd - self._unbilled
-
-    async def reserve(self, worst: float, if_lost: float) -> bool:
-        """False where the cap cannot cover it even after the calls in flight are settled."""
-        async with self._turn:
-            while self._reserved + worst > self.left:
-                if not self._in_flight:
-                    return False
-                self._settled.clear()
-                await self._settled.wait()
-        self._in_flight += 1
-        self._reserved += worst
-        self.tally.at_risk_usd += if_lost
-        return True
-
-    def release(self, worst: float, if_lost: float, unbilled: float) -> None:
-        """A call has ended. `unbilled` is charged in place of a cost that we were not told."""
-        self._in_flight -= 1
-        self._reserved -= worst
-        self._unbilled += unbilled
-        self.tally.at_risk_usd += unbilled - if_lost
-        self._settled.set()

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Mapping
 from enum import Enum, auto
 
+from listen_async.llm.budget import Budget
 from listen_async.llm.endpoint import Endpoint
-from listen_async.llm.usage import Budget
+from listen_async.llm.usage import Usage
 from listen_async.sweep.driver import Replicate
 from listen_async.sweep.grid import Cell
 from listen_async.sweep.job import Job
@@ -27,7 +28,10 @@ class Allowance:
     Until one of its cell has finished it is held at its worst case, and then at the cell's mean.
     """
 
-    def __init__(self, purse: Budget, job: Job, one_each: Mapping[Cell, Estimate]) -> None:
+    def __init__(
+        self, purse: Budget, job: Job, one_each: Mapping[Cell, Estimate], usage: Usage
+    ) -> None:
+        self._job_usage = usage
         self._purse, self._job, self._rehearsed = purse, job, one_each
         self._held: dict[Replicate, float] = {}
         self._finished: Counter[Cell] = Counter()
@@ -55,7 +59,7 @@ class Allowance:
         if self._held or owed:
             return Verdict.WAIT
         if not self._finished:
-            self._purse.tally.note(
+            self._job_usage.note(
                 f"The next replicate needs {dollars(needed)} of the budget: its expected cost, and "
                 "the worst case of one call, which --max-tokens lowers."
             )

@@ -9,11 +9,13 @@ import anyio
 
 from listen_async.files import replacing
 from listen_async.gc_tuning import fewer_collections
+from listen_async.llm.budget import Budget
 from listen_async.llm.cache import Cache, Row
 from listen_async.llm.endpoint import Endpoint
+from listen_async.llm.limits import Limits
 from listen_async.llm.profile import Profile
 from listen_async.llm.recording import Recording
-from listen_async.llm.usage import Budget, Usage
+from listen_async.llm.usage import Usage
 from listen_async.sweep.allowance import Allowance
 from listen_async.sweep.desks import Desk, ExportDesk, ReplayDesk, SimulatedDesk
 from listen_async.sweep.driver import Replicate
@@ -77,12 +79,12 @@ async def schedule(
         cache = store if isinstance(store, Cache) else None
         if cache and copy_replies:
             cache.copies = replies
-        purse = Budget(job.budget, tally)
+        purse = Budget(job.budget)
         office = _Office(job, tally, purse, store, cache)
         if job.export:
             office.file = stack.enter_context(replacing(job.export))
         if job.sends and job.budget is not None:
-            office.allowance = Allowance(purse, job, await rehearse(job, store, fresh=True))
+            office.allowance = Allowance(purse, job, await rehearse(job, store, fresh=True), tally)
 
         async def keep_saving() -> None:
             while True:
@@ -138,7 +140,7 @@ class _Office:
         from listen_async.sweep.live import LiveDesk
 
         client = None
+        limits = Limits(endpoint, part=(0, job.parts), models=len(job.endpoints))
         if not endpoint.lacks:
-            share, models = 1 / job.parts, len(job.endpoints)
-            client = Client(endpoint, gauges, tally, self.purse, share=share, models=models)
-        return LiveDesk(self.cache, tally, endpoint, client, self.allowance)
+            client = Client(endpoint, gauges, limits, self.purse)
+        return LiveDesk(self.cache, tally, endpoint, client, limits, self.allowance)

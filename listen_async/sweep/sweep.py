@@ -63,7 +63,7 @@ class Sweep:
         def deliver(update: Update) -> None:
             nonlocal tally, recorded
             tally = update.tally
-            if (charged := tally.spent_usd + tally.at_risk_usd) != recorded:
+            if (charged := tally.spent_usd + tally.unconfirmed_usd) != recorded:
                 folder.record_spending(self.out, charged_before + charged)
                 recorded = charged
             writer.add(update.rows)

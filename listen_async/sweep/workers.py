@@ -57,7 +57,7 @@ async def spread(
         left = part.without({cell: np.array(numbers, np.int32) for cell, numbers in done.items()})
         if part.budget is None:
             return left
-        return replace(left, budget=part.budget - used.spent_usd - used.at_risk_usd)
+        return replace(left, budget=part.budget - used.spent_usd - used.unconfirmed_usd)
 
     async def see_through(part: Job) -> None:
         for _ in range(2):

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 from aiohttp import web
 
-from listen_async.llm.window import Window
+from listen_async.llm.concurrency import ConcurrencyLimit
 from tests.provider import Provider
 from tests.running import bench
 
@@ -63,7 +63,7 @@ def test_chains_start_before_the_rest(provider):
 
 @pytest.mark.parametrize(("slots", "first"), [(1, 2), (4, 32), (8, 2), (256, 32), (10**6, 32)])
 def test_the_window_finds_a_servers_slots(slots, first):
-    window, sizes = Window(None, first, 1), []
+    window, sizes = ConcurrencyLimit(None, first, 1), []
     for turn in range(60):
         size = window.size
         queued = [1 + place // slots for place in range(size)]

@@ -1,7 +1,9 @@
 """How many requests to have in flight."""
 
+import asyncio
 import math
 import sys
+from collections import deque
 from time import monotonic
 
 _MOST = 1024
@@ -24,7 +26,7 @@ def socket_room(wanted: int) -> int:
     return max(needed - _SPARE_FILES, 1)
 
 
-class Window:
+class ConcurrencyLimit:
     """Fixed where the user set it. Otherwise it doubles while that raises the throughput, and
     halves while that does not lower it, which finds the slots of a local server.
 
@@ -35,20 +37,42 @@ class Window:
         self._most = max(socket_room((fixed or _MOST) * models) // models, 1)
         self._fixed = fixed is not None
         self.size = min(fixed or first, self._most)
-        self._in_flight = 0
+        self.in_flight = self._taken = 0
+        self._waiters: deque[asyncio.Future[None]] = deque()
         self._full = False  # whether the size has held us back in this round
         self._up: bool | None = None
         self._trial: tuple[int, float] | None = None  # the size that we left, and its throughput
         self._rest = self._misses = 0
         self._begin(self.size)
 
+    async def acquire(self) -> None:
+        if self._taken < self.size and not self._waiters:
+            self._taken += 1
+            return
+        waiter = asyncio.get_running_loop().create_future()
+        self._waiters.append(waiter)
+        try:
+            await waiter
+        except asyncio.CancelledError:
+            if not waiter.cancelled():
+                self.release()
+            raise
+
+    def release(self) -> None:
+        self._taken -= 1
+        while self._waiters and self._taken < self.size:
+            waiter = self._waiters.popleft()
+            if not waiter.cancelled():
+                self._taken += 1
+                waiter.set_result(None)
+
     def sent(self) -> None:
-        self._in_flight += 1
-        self._full = self._full or self._in_flight >= self.size
+        self.in_flight += 1
+        self._full = self._full or self.in_flight >= self.size
 
     def ended(self, started: float, latency: float | None) -> None:
         """`latency` is None where no reply came."""
-        self._in_flight -= 1
+        self.in_flight -= 1
         if self._fixed or latency is None or started < self._since:
             return
         self._latencies.append(latency)
