@@ -42,7 +42,7 @@ class Client:
         model = endpoint.model
         self._endpoint, self._limits, self._budget = endpoint, limits, budget
         self._bodies = Bodies(endpoint, profile)
-        self._timeout = model.timeout or endpoint.provider.timeout_s
+        self._timeout = endpoint.timeout_s
         self._transport: Transport = transport or (
             Function(endpoint, self._timeout)
             if model.function
@@ -144,7 +144,7 @@ class Client:
             slots.timed_out(started)
             raise Fault(Kind.LATE, f"No reply within {self._timeout:g} s (--timeout)") from None
         except Fault as fault:
-            cost = None if fault.kind is Kind.BROKEN else 0.0
+            cost = None if fault.maybe_billed else 0.0
             raise
         finally:
             slots.ended(started, latency)

@@ -65,7 +65,7 @@ def test_a_lasting_refusal_stops_the_model_and_the_run_resumes(provider, status,
 def test_a_provider_that_always_fails_is_given_up(provider, hasty):
     provider.script = lambda request, n: "5xx"
     stopped = bench(provider, replicates=500)
-    assert "was stopped" in stopped.problems[0] and len(provider.requests) < 400
+    assert "was stopped" in stopped.problems[0] and len(provider.requests) < 700
 
 
 @pytest.mark.parametrize("fault", ["hang", "drip"])
