@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.harness import CLI, Run, plain_env, print_table, run, scratch
 from benchmarks.reading import write_csv
-from tests.api.judge import writing
+from tests.judge import writing
 from tests.provider import Provider
 
 Row = tuple[str, ...]

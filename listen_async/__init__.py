@@ -9,11 +9,11 @@ from listen_async.version import __version__
 if TYPE_CHECKING:
     from listen_async.analysis.inspection import inspect
     from listen_async.analysis.report import report
-    from listen_async.api.benching import BenchResult, bench, bench_async
-    from listen_async.api.selecting import select, select_async
-    from listen_async.api.selection import Selection
+    from listen_async.decision.selection import Selection
+    from listen_async.decision.session import Session, select, select_async
     from listen_async.llm.model import Model
     from listen_async.llm.request import Reply
+    from listen_async.study.bench import BenchResult, bench, bench_async
 
 __all__ = [
     "BadInput",
@@ -22,6 +22,7 @@ __all__ = [
     "Model",
     "Reply",
     "Selection",
+    "Session",
     "__version__",
     "bench",
     "bench_async",
@@ -33,16 +34,17 @@ __all__ = [
 
 # Imported on first use, so that `--help` waits for neither numpy nor Arrow.
 _HOMES = {
-    "BenchResult": "api.benching",
+    "BenchResult": "study.bench",
     "Model": "llm.model",
     "Reply": "llm.request",
-    "Selection": "api.selection",
-    "bench": "api.benching",
-    "bench_async": "api.benching",
+    "Selection": "decision.selection",
+    "Session": "decision.session",
+    "bench": "study.bench",
+    "bench_async": "study.bench",
     "inspect": "analysis.inspection",
     "report": "analysis.report",
-    "select": "api.selecting",
-    "select_async": "api.selecting",
+    "select": "decision.session",
+    "select_async": "decision.session",
 }
 
 if not TYPE_CHECKING:

@@ -21,6 +21,7 @@ PARTS = ("persona", "attributes", "utterance", "items", "format")
 @dataclass(frozen=True, kw_only=True)
 class Axis(Flag):
     repeats: bool = True
+    unsets: bool = True
     label: str = ""  # a format for the value in reports; by default `name=value`
     heeded_by: tuple[str, ...] = ()  # names of algorithms; by default, all that ask a model
     key: str = ""  # in a sweep file and in Python, where it is not the field's name

@@ -5,10 +5,10 @@ value all follow from that declaration.
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields
 from functools import cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 from msgspec import Meta
@@ -31,6 +31,7 @@ class Flag:
     metavar: str = ""
     name: str = ""  # without the dashes, where it is not the field's name
     repeats: bool = False  # each use adds a value to a list, or a NAME=VALUE pair to a dict
+    unsets: bool = False  # the word `default` stands for None
 
 
 @dataclass(frozen=True)
@@ -45,16 +46,50 @@ class Option:
         """As a message should name it."""
         return f"--{self.flag.name or self.name.replace('_', '-')}" if self.flag else self.name
 
+    @property
+    def is_path(self) -> bool:
+        return self.flag is not None and self.flag.metavar in ("FILE", "PATH", "DIR")
+
+    @property
+    def unsets(self) -> bool:
+        """Whether the word `default` stands for None, so that a flag can undo a file's value."""
+        return self.flag is not None and self.flag.unsets
+
+    @property
+    def scalar(self) -> Any:
+        """The type of one value, without None and without bounds: `int`, `str` and so on."""
+        return type(self.choices[0]) if self.choices else self._layers()[-1]
+
+    @property
+    def container(self) -> Any:
+        """`tuple`, `Mapping` and so on, where the value is a collection."""
+        origins: list[Any] = [get_origin(layer) for layer in self._layers()]
+        return next((o for o in origins if o in (tuple, dict, Mapping, Sequence)), None)
+
+    @property
+    def choices(self) -> tuple[Any, ...]:
+        return next((get_args(k) for k in self._layers() if get_origin(k) is Literal), ())
+
+    def _layers(self) -> list[Any]:
+        """The type, its first argument, the first argument of that, and so on."""
+        layers = [self.type]
+        while parts := get_args(layers[-1]):
+            layers.append(parts[0])
+        return layers
+
     def check(self, value: Any) -> Any:
         """The value in the option's own type."""
         if self.type is Any:
             return value
+        if self.default is None and isinstance(value, str) and value == "default" and self.unsets:
+            return None
         try:
             return msgspec.convert(plain(value), self.type)
         except msgspec.ValidationError:
             # Headers and URLs may hold a key, so only numbers are quoted back.
             given = f", not {value}" if isinstance(value, int | float) else ""
-            raise BadInput(f"{self.spelling} must be {describe(self.type)}{given}.") from None
+            hint = f" {self.flag.help.partition(' [')[0]}" if self.flag and self.container else ""
+            raise BadInput(f"{self.spelling} must be {describe(self.type)}{given}.{hint}") from None
 
 
 @cache
@@ -69,13 +104,23 @@ def options_of(holder: Any) -> dict[str, Option]:
     return found
 
 
-def parse(given: Mapping[str, Any], holder: type[T]) -> T:
-    """Check each given option, and return them all as one typed value."""
-    options = options_of(holder)  # type: ignore[arg-type]
+def check(given: Mapping[str, Any], holder: Any) -> dict[str, Any]:
+    """Each given option in its own type."""
+    options = options_of(holder)
     for name in given:
         if name not in options:
             raise BadInput(f"There is no option {name!r}.{suggest(str(name), options)}")
-    return holder(**{name: options[name].check(value) for name, value in given.items()})
+    return {name: options[name].check(value) for name, value in given.items()}
+
+
+def parse(given: Mapping[str, Any], holder: type[T]) -> T:
+    """The given options and the defaults of the others, as one typed value."""
+    return holder(**check(given, holder))
+
+
+def narrow(options: object, holder: Any) -> dict[str, Any]:
+    """The values of just those options that `holder` declares."""
+    return {name: getattr(options, name) for name in options_of(holder)}
 
 
 def listed(value: Any) -> list[Any]:

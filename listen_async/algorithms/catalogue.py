@@ -1,7 +1,7 @@
-"""The algorithms by name, with the axes of the grid that each heeds."""
+"""The algorithms by name."""
 
 from listen_async.algorithms.baselines import full_batch, random, zscore
-from listen_async.algorithms.protocol import PROMPT_AXES, Algorithm
+from listen_async.algorithms.protocol import Algorithm
 from listen_async.algorithms.rubric import rubric
 from listen_async.algorithms.tournament import tournament
 from listen_async.algorithms.utility import utility
@@ -9,12 +9,12 @@ from listen_async.algorithms.utility import utility
 ALGORITHMS = {
     algorithm.name: algorithm
     for algorithm in (
-        Algorithm("utility", utility, ("iterations", *PROMPT_AXES), chained=True),
-        Algorithm("tournament", tournament),
-        Algorithm("rubric", rubric, PROMPT_AXES, calls=5),
-        Algorithm("full-batch", full_batch, PROMPT_AXES, calls=1),
-        Algorithm("random", random, ("iterations",), calls=0),
-        Algorithm("zscore", zscore, (), calls=0),
+        Algorithm("utility", utility, built_in=True, chained=True),
+        Algorithm("tournament", tournament, built_in=True),
+        Algorithm("rubric", rubric, built_in=True, typical_calls=5),
+        Algorithm("full-batch", full_batch, built_in=True, typical_calls=1),
+        Algorithm("random", random, built_in=True, typical_calls=0),
+        Algorithm("zscore", zscore, built_in=True, typical_calls=0),
     )
 }
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 from listen_async.algorithms.placeholders import common_replies
+from listen_async.axes import OWN, heeds
 
 if TYPE_CHECKING:
     from listen_async.algorithms.dice import Dice
@@ -121,13 +122,17 @@ class Outcome:
 
 Procedure: TypeAlias = "Callable[[Task, Dice], Asking[Outcome] | Outcome]"
 
-PROMPT_AXES = ("temperature", "utterance", "order", "layout", "reasoning", "template")
-
 
 @dataclass(frozen=True)
 class Algorithm:
     name: str
     run: Procedure  # one that asks nothing may be a plain function
-    axes: tuple[str, ...] = ("iterations", "batch_size", *PROMPT_AXES)  # those that it heeds
+    built_in: bool = False
     chained: bool = False  # its calls follow one another, so it is started early
-    calls: int | None = None  # typically, for the progress display; by default one an iteration
+    typical_calls: int | None = None  # for the progress display; by default one an iteration
+
+    def heeds(self, axis: str) -> bool:
+        return heeds(axis, self.name if self.built_in else OWN, asks=self.typical_calls != 0)
+
+    def calls(self, task: Task) -> int:
+        return task.iterations if self.typical_calls is None else self.typical_calls

@@ -16,7 +16,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from listen_async.errors import BadInput
-from listen_async.store.run import Run, read_shard
+from listen_async.store.run import Run
 from listen_async.store.schema import AXES, FIELDS
 
 Cell = dict[str, Any]
@@ -89,7 +89,9 @@ class Pool:
         codes: dict[str, int] = {}
         columns: dict[tuple[str, Any], bytearray] = {}  # which grow in place, unlike arrays
         for number, shard in enumerate(self.shards):
-            for batch in read_shard(shard, [*AXES.names, "status", "error", *_MEASURES], _REPEATED):
+            for batch in Run(shard.parents[1]).read(
+                shard, [*AXES.names, "status", "error", *_MEASURES], _REPEATED
+            ):
                 cell = coded(batch["cell"], codes)
                 for first in np.unique(cell, return_index=True)[1].tolist():
                     if (name := batch["cell"][first].as_py()) not in axes:
@@ -130,10 +132,10 @@ class Pool:
         """For each folder, the replicates asked for, how many have yet to end, and whose."""
         found = []
         for run in self.runs:
-            asked = run.manifest["replicates"]
+            asked = run.manifest.replicates
             ended = Counter(run.table("results", ["cell"])["cell"].to_pylist())
             short = {cell: n - ended[cell] for cell, n in asked.items() if n > ended[cell]}
-            models = dict.fromkeys(run.manifest["cells"][cell]["model"] for cell in short)
+            models = dict.fromkeys(run.manifest.cells[cell]["model"] for cell in short)
             counts = {"asked": sum(asked.values()), "missing": sum(short.values())}
             found.append({"name": run.path.resolve().name, **counts, "models": list(models)})
         return found
@@ -141,7 +143,9 @@ class Pool:
     def rows(self, kind: str, columns: Sequence[str]) -> Iterator[Rows]:
         for number, shard in enumerate(self.shards if self.cells else ()):
             file = shard.parent.parent / kind / shard.name
-            for batch in read_shard(file, ["cell", "replicate", *columns], ["cell"]):
+            for batch in Run(shard.parents[1]).read(
+                file, ["cell", "replicate", *columns], ["cell"]
+            ):
                 keys = _keys(coded(batch["cell"], dict(self._codes)), numbers(batch["replicate"]))
                 place = np.searchsorted(self._keys[:-1], keys)
                 kept = (self._keys[place] == keys) & (self.results["shard"][place] == number)
@@ -155,7 +159,7 @@ def _keys(cell: Ints, replicate: Floats) -> Ints:
 def _check_meaning(runs: Sequence[Run]) -> None:
     seen: dict[str, tuple[Run, Any]] = {}
     for run in runs:
-        for key, value in run.manifest["meaning"].items():
+        for key, value in run.manifest.meaning.items():
             other, known = seen.setdefault(key, (run, value))
             # Shards on several nodes may each have asked a server of their own.
             if known != value and not key.endswith(": endpoint"):

@@ -7,11 +7,24 @@ import sys
 import click
 
 from listen_async.cli import bench, cache, inspect, report, select, show
+from listen_async.cli.flags import refuse_conflicts
 from listen_async.gc_tuning import fewer_collections
 from listen_async.version import __version__
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _Group(click.Group):
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, words = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            refuse_conflicts(command, words)
+        return name, command, words
+
+
+@click.group(
+    cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 @click.version_option(__version__, prog_name="listen-async")
 def commands() -> None:
     """Pick the best row of a table from a preference in plain language, with an LLM as the judge,

@@ -6,116 +6,49 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from listen_async.axes import AXES
 from listen_async.cli import common
+from listen_async.cli.flags import flags, given
+from listen_async.engine.options import JobOptions
+from listen_async.options import options_of
+from listen_async.study.options import BenchOptions, load
 from listen_async.wording import count
 
 if TYPE_CHECKING:
     from listen_async.cli.output import Output
 
-_YES_NO = "yes|no"
+_OWN = {k: v for k, v in options_of(BenchOptions).items() if k not in options_of(JobOptions)}
+_GRID = [_OWN.pop(name) for name in ("scenarios", "algorithms", "models")]
 
 
 @click.command("bench", short_help="Evaluate algorithms and models on ranked scenarios.")
 @click.argument("sweep", required=False, metavar="[SWEEP.toml]", type=common.FILE)
-@click.option(
-    "--scenario",
-    "scenarios",
-    multiple=True,
-    metavar="S",
-    shell_complete=common.completing(common.SCENARIOS),
-    help="flats, rosters, deliveries, paper, or a scenario file; "
-    "S:NAME for one preference. [default: the first three]",
-)
-@click.option(
-    "--algorithm",
-    "algorithms",
-    multiple=True,
-    metavar="A",
-    shell_complete=common.completing(common.ALGORITHMS),
-    help=f"{', '.join(common.ALGORITHMS)}, or MODULE:NAME. [default: all but full-batch]",
-)
-@click.option(
-    "--model",
-    "models",
-    multiple=True,
-    metavar="M",
-    shell_complete=common.completing(f"{name}/" for name in common.MODELS),
-    help=f"PROVIDER/NAME, from {', '.join(common.MODELS)}. [default: simulated]",
-)
-@click.option("--iterations", multiple=True, type=int, metavar="T", help="Steps. [default: 25]")
-@click.option(
-    "--batch-size",
-    multiple=True,
-    type=int,
-    metavar="B",
-    help="Rows in a tournament's round. [default: 32]",
-)
-@click.option(
-    "--temperature", multiple=True, type=float, metavar="T", help="[default: the provider's]"
-)
-@click.option(
-    "--utterance",
-    multiple=True,
-    type=bool,
-    metavar=_YES_NO,
-    help="Show the preference; no is the ablation. [default: yes]",
-)
-@click.option(
-    "--reasoning",
-    multiple=True,
-    type=bool,
-    metavar=_YES_NO,
-    help="Ask for a short reason before the answer. [default: yes]",
-)
-@click.option(
-    "--layout",
-    multiple=True,
-    type=click.Choice(["table", "records"]),
-    help="How items are shown. [default: table]",
-)
-@click.option(
-    "--order",
-    multiple=True,
-    metavar="PARTS",
-    help="Of the prompt. [default: persona,attributes,utterance,items,format]",
-)
-@click.option(
-    "--template",
-    "templates",
-    multiple=True,
-    type=common.FILE,
-    help="Your own prompts, or `default`.",
-)
-@click.option("--replicates", type=int, metavar="N", help="In each cell. [default: 50]")
-@click.option(
-    "--out", type=click.Path(file_okay=False), help="The run folder. [default: under runs/]"
-)
-@click.option("--workers", type=int, metavar="N", help="Spread over this many processes.")
-@click.option("--shard", metavar="I/N", help="Do one of N independent parts, from 1.")
-@click.option("--ray", metavar="ADDRESS", help="Spread over a Ray cluster.")
-@common.model_options
+@flags([*_GRID, *AXES.values(), *_OWN.values(), *options_of(JobOptions).values()])
+@common.running_flags
 @common.reporting
-def command(output: Output, yes: bool, **options: Any) -> bool:
+def command(output: Output, sweep: str | None, yes: bool, **options: Any) -> bool:
     """Sweep a grid of scenarios, algorithms and models, and score the picks against rankings.
 
-    Repeat any option from --scenario to --template to add to the grid. Flags override SWEEP.toml;
+    Repeat any option above --replicates to add to the grid. Flags override SWEEP.toml;
     `paper` in its place is the paper's protocol. Running a command again resumes it.
     """
-    from listen_async.api import tabulate
-    from listen_async.api.benching import run_sweep
+    from listen_async.analysis import tabulate
+    from listen_async.cli.progress import Progress
     from listen_async.cli.running import run
-    from listen_async.sweep import settings
-    from listen_async.sweep.sweep import Sweep
+    from listen_async.engine.result import forecast, spending
+    from listen_async.study.bench import run_sweep
+    from listen_async.study.sweep import Sweep
 
-    sweep = Sweep(settings.load(common.given(options)))
-    result = run(output, sweep, partial(run_sweep, sweep), yes)
+    progress = Progress()
+    job = Sweep(load(sweep, given(options) | {"progress": progress}))
+    result = run(output, job, partial(run_sweep, job), progress, yes=yes, resumes=True)
     output.json(result.to_dict())
     if result.estimate:
         _table(output, tabulate.estimates(result.estimate), figures=4)
-        output.say(tabulate.forecast(result.estimate))
+        output.say(forecast(result.estimate))
     else:
         print_cells(output, result.cells)
-        output.say(*result.notes, tabulate.spending(result))
+        output.say(*result.notes, spending(result))
     if result.cells:
         output.say(f"Rows are in {result.out}. Next: listen-async report {result.out}", wrap=False)
     output.tell([*(result.notes if output.as_json else ()), *result.problems])
@@ -125,7 +58,7 @@ def command(output: Output, yes: bool, **options: Any) -> bool:
 
 
 def print_cells(output: Output, cells: Sequence[Mapping[str, Any]]) -> None:
-    from listen_async.api import tabulate
+    from listen_async.analysis import tabulate
 
     if output.as_json:
         return

@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from listen_async.cli import common
+from listen_async.cli.flags import flags, given
+from listen_async.decision.options import TableOptions
+from listen_async.options import options_of
 from listen_async.wording import count
 
 if TYPE_CHECKING:
@@ -13,7 +16,7 @@ if TYPE_CHECKING:
 
 @click.command("inspect", short_help="Show how a table or a scenario is read.")
 @click.argument("source", metavar="TABLE|SCENARIO", type=click.Path(allow_dash=True))
-@common.table_options
+@flags(options_of(TableOptions).values())
 @click.option("--write-scenario", type=common.FILE, help="Write a scenario file to start from.")
 @common.reporting
 def command(output: Output, source: str, write_scenario: str | None, **options: Any) -> None:
@@ -21,7 +24,7 @@ def command(output: Output, source: str, write_scenario: str | None, **options: 
     rankings. It makes no call."""
     from listen_async.analysis.inspection import inspect_each
 
-    found = inspect_each(source, **common.given(options))
+    found = inspect_each(source, **given(options))
     if write_scenario:
         found[0].write_scenario(write_scenario)
     tables = [one.to_dict() for one in found]

@@ -19,7 +19,7 @@ def command(output: Output, runs: tuple[str, ...], out: str | None) -> None:
     """Pool run folders, finished or not, and write one HTML page with each figure also as SVG and
     PDF. It makes no call."""
     from listen_async.analysis.report import report
-    from listen_async.api.tabulate import caveats
+    from listen_async.analysis.tabulate import caveats
 
     found = report(runs, out=out)
     output.json(found.to_dict())

@@ -5,50 +5,34 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from listen_async.axes import AXES
 from listen_async.cli import common
+from listen_async.cli.flags import flags, given
+from listen_async.decision.options import SelectOptions, TableOptions
+from listen_async.engine.options import JobOptions
 from listen_async.errors import BadInput
+from listen_async.options import options_of, parse
 
 if TYPE_CHECKING:
-    from listen_async.api.selecting import Selecting
     from listen_async.cli.output import Output
+    from listen_async.decision.selector import Selector
+
+_SHARED = {*AXES, *options_of(JobOptions), *options_of(TableOptions)}
+_OWN = [option for name, option in options_of(SelectOptions).items() if name not in _SHARED]
 
 
 @click.command("select", short_help="Pick the best row of your table.")
 @click.argument("table", type=click.Path(allow_dash=True))
 @click.argument("preference", required=False, metavar='"PREFERENCE"')
-@click.option(
-    "--model",
-    metavar="M",
-    shell_complete=common.completing(f"{name}/" for name in common.MODELS),
-    help=f"PROVIDER/NAME, from {', '.join(common.MODELS)}.",
-)
-@click.option(
-    "--algorithm",
-    metavar="A",
-    shell_complete=common.completing(common.ALGORITHMS[:4]),
-    help=f"{', '.join(common.ALGORITHMS[:4])}, or MODULE:NAME. [default: rubric]",
-)
-@click.option("--top", type=int, metavar="N", help="The length of the shortlist. [default: 5]")
-@click.option(
-    "--replicates",
-    type=int,
-    metavar="N",
-    help="Pick this many times, and see how far they agree. [default: 1]",
-)
+@flags(_OWN)
 @click.option("--save", type=common.FILE, help="Write the shortlist as CSV.")
 @click.option(
     "--save-rubric", type=common.FILE, help="Write the rubric as JSON, to edit or use again."
 )
-@click.option("--rubric", type=common.FILE, help="Apply a saved rubric, which needs no model.")
-@click.option("--feedback", metavar="SENTENCE", help="Have the model revise --rubric first.")
-@common.table_options
-@click.option("--iterations", type=int, metavar="T", help="Of utility or tournament. [default: 25]")
-@click.option("--batch-size", type=int, metavar="B", help="Of tournament. [default: 32]")
-@click.option("--temperature", type=float, metavar="T", help="[default: the provider's]")
-@click.option(
-    "--reasoning", type=bool, metavar="yes|no", help="Ask for a short reason. [default: yes]"
-)
-@common.model_options
+@flags(options_of(TableOptions).values())
+@flags((option for name, option in AXES.items() if name != "utterance"), single=True)
+@flags(options_of(JobOptions).values())
+@common.running_flags
 @common.reporting
 def command(
     output: Output, yes: bool, save: str | None, save_rubric: str | None, **options: Any
@@ -60,10 +44,11 @@ def command(
     \b
     listen-async select flats.xlsx "two children, no car, at most 1,400 a month" --model ollama/NAME
     """
-    from listen_async.api import tabulate
-    from listen_async.api.selecting import Selecting
-    from listen_async.api.selection import NoPick, check_shortlist_target
+    from listen_async.cli.progress import Progress
     from listen_async.cli.running import run
+    from listen_async.decision.selection import NoPick, check_shortlist_target
+    from listen_async.decision.selector import Selector
+    from listen_async.engine.result import spending
     from listen_async.rubric.files import check_rubric_target
 
     if save:
@@ -75,10 +60,12 @@ def command(
         check_rubric_target(Path(save_rubric))
     if save_rubric and options["algorithm"] not in (None, "rubric"):
         raise BadInput("--save-rubric goes with the rubric algorithm only.")
-    selecting = Selecting(common.given(options))
-    output.tell(_destination(selecting))
+    progress = Progress()
+    selector = Selector(parse(given(options) | {"progress": progress}, SelectOptions))
+    cached = bool(selector.options.cache)
+    output.tell(_destination(selector))
     try:
-        selection = run(output, selecting, selecting.run, yes)
+        selection = run(output, selector, selector.run_alone, progress, yes=yes, resumes=cached)
     except NoPick as failure:
         selection = failure.selection
 
@@ -95,16 +82,15 @@ def command(
         output.say(*selection.headline(), "")
         output.panels(selection.side_by_side())
         output.say(*selection.reasoning())
-    if selecting.asks and not selection.estimate:
-        output.say(tabulate.spending(selection))
+    if selector.options.asks and not selection.estimate:
+        output.say(spending(selection))
     output.tell([*selection.notes, *selection.problems])
     return bool(selection.estimate) or (selection.item is not None and not selection.problems)
 
 
-def _destination(selecting: Selecting) -> list[str]:
-    job = selecting.job
-    (endpoint,) = job.endpoints
-    if not job.sends or selecting.settings.dry_run or endpoint.lacks:
+def _destination(selector: Selector) -> list[str]:
+    options, (endpoint,) = selector.options, selector.endpoints
+    if not options.asks or options.offline or options.dry_run or endpoint.lacks:
         return []
-    kept = " Replies are cached until `listen-async cache clear`." if job.cache else ""
+    kept = " Replies are cached until `listen-async cache clear`." if options.cache else ""
     return [f"Rows of your table go to {endpoint.name} at {endpoint.address}.{kept}"]

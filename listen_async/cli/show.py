@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from listen_async.cli import common
+from listen_async.cli.flags import given
 
 if TYPE_CHECKING:
     from listen_async.cli.output import Output
@@ -25,9 +26,9 @@ _NOT_REBUILT = "(Another release made it, or your own algorithm: give --algorith
 @common.reporting
 def command(output: Output, run: Path, replicate: int, **axes: Any) -> None:
     """Print each prompt, reply and pick of one replicate in a run folder."""
-    from listen_async.api.transcript import transcript
+    from listen_async.study.transcript import transcript
 
-    found = transcript(run, replicate, **common.given(axes))
+    found = transcript(run, replicate, **given(axes))
     output.json(found)
     steps = {step["step"]: step for step in found["steps"]}
     for number in sorted(steps.keys() | {call["step"] for call in found["calls"]}):

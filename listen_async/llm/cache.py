@@ -100,6 +100,12 @@ class Cache:
             yield from rows
             after = rows[-1][0]
 
+    def replicates(self, scope: bytes) -> list[int]:
+        """The numbers of the replicates that have any reply under this start of a key."""
+        number = f"substr(key, {len(scope) + 1}, 4)"
+        query = f"SELECT DISTINCT {number} FROM replies WHERE key BETWEEN ? AND ?"
+        return [int.from_bytes(n) for (n,) in self._query(query, (scope, scope.ljust(32, b"\xff")))]
+
     def sources(self) -> dict[bytes, Profile]:
         rows = self._query("SELECT * FROM sources", ())
         return {key: json.decode(source, type=Profile) for key, source in rows}

@@ -1,12 +1,12 @@
-"""A run folder in the hands of the one command that may write to it."""
+"""Changes to a run folder. Only the one command that holds its lock may make them."""
 
 import shutil
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import orjson
@@ -18,9 +18,12 @@ from listen_async.errors import BadInput
 from listen_async.files import replacing, writing
 from listen_async.scenario import snapshot
 from listen_async.scenario.scenario import Scenario
-from listen_async.store.run import FORMAT, DamagedShard, Run, read_shard
+from listen_async.store import manifest as manifests
+from listen_async.store.manifest import Manifest
+from listen_async.store.run import DamagedShard, Run, is_outdated
 from listen_async.store.schema import SCHEMAS
 from listen_async.store.writer import DRAFTS, KINDS, rewrite
+from listen_async.tables.arrays import from_list
 
 Replicates = dict[str, NDArray[np.int32]]  # their numbers, by cell
 
@@ -29,7 +32,7 @@ _TEXTS = {kind: [f.name for f in SCHEMAS[kind] if f.type == pa.string()] for kin
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """The system lets go of the lock when its holder dies, so none is ever left stale."""
+    """Hold the folder's lock. The system releases it if we die, so it is never left stale."""
     lock = FileLock(path / ".lock")
     try:
         path.mkdir(parents=True, exist_ok=True)
@@ -47,15 +50,24 @@ def locked(path: Path) -> Iterator[None]:
 
 
 @dataclass
-class Survey:
-    """What a folder holds. Making one changes nothing."""
+class Contents:
+    """What a folder holds. Reading this changes nothing."""
 
     run: Run
-    manifest: dict[str, Any] = field(default_factory=dict)
+    written: list[int]  # when its files were last changed
+    manifest: Manifest = field(default_factory=Manifest)
+    # A replicate that the model failed is done: trying it again would improve the model's score.
     done: Replicates = field(default_factory=dict)
-    answered: set[str] = field(default_factory=set)  # cells with a done replicate that made calls
-    failed: dict[str, set[tuple[str, int]]] = field(default_factory=dict)  # by shard
+    failed: Replicates = field(default_factory=dict)  # those of them that the model failed
+    to_retry: dict[str, set[tuple[str, int]]] = field(default_factory=dict)  # by shard
+    discarded: set[str] = field(default_factory=set)  # cells whose rows are all to be made again
     damaged: list[Path] = field(default_factory=list)
+
+    def discard(self, cells: Iterable[str]) -> None:
+        for cell in self.manifest.cells.keys() & cells:
+            self.discarded.add(cell)
+            for by_cell in self.done, self.failed, self.manifest.replicates:
+                by_cell.pop(cell, None)
 
     @property
     def charged_usd(self) -> float:
@@ -67,38 +79,49 @@ class Survey:
             raise BadInput(f"{file} is damaged. Delete it to count spending afresh.") from None
 
 
-def survey(path: Path) -> Survey:
-    found = Survey(Run(path))
+def read(path: Path) -> Contents:
+    found = Contents(Run(path), _last_written(path))
     if not (path / "run.json").exists():
         if any(next((path / kind).glob("*.parquet"), None) for kind in KINDS):
             raise BadInput(f"{path} holds Parquet files but no run.json. Give another --out.")
         return found
-    found.manifest = found.run.manifest
-    done = defaultdict(list)
+    found.manifest = deepcopy(found.run.manifest)
+    done, failed = defaultdict(list), defaultdict(list)
     for shard in found.run.shards("results"):
         try:
             for kind in KINDS:
-                batches = read_shard(path / kind / shard.name, coded=_TEXTS[kind])
-                deque(batches, maxlen=0)  # checks every page
+                batches = found.run.read(path / kind / shard.name, coded=_TEXTS[kind])
+                deque(batches, maxlen=0)  # reading every page verifies its checksum
         except DamagedShard as error:
             found.damaged.append(error.shard)
             continue
-        for batch in read_shard(shard, ["cell", "replicate", "status", "calls"]):
+        for batch in found.run.read(shard, ["cell", "replicate", "failure"]):
             columns = (column.to_pylist() for column in batch.columns)
-            for cell, number, status, calls in zip(*columns, strict=True):
-                if status != "ok":
-                    found.failed.setdefault(shard.name, set()).add((cell, number))
+            for cell, number, failure in zip(*columns, strict=True):
+                if failure == "provider":
+                    found.to_retry.setdefault(shard.name, set()).add((cell, number))
                     continue
                 done[cell].append(number)
-                if calls:
-                    found.answered.add(cell)
+                if failure:
+                    failed[cell].append(number)
     found.done = {cell: np.array(numbers, np.int32) for cell, numbers in done.items()}
+    found.failed = {cell: np.array(numbers, np.int32) for cell, numbers in failed.items()}
     return found
 
 
+def is_current(found: Contents) -> bool:
+    """False if another command has written to the folder since it was read."""
+    return found.written == _last_written(found.run.path)
+
+
+def _last_written(path: Path) -> list[int]:
+    files = [path / "run.json", *sorted((path / "results").glob("*.parquet"))]
+    return [file.stat().st_mtime_ns for file in files if file.exists()]
+
+
 def prepare(
-    found: Survey,
-    manifest: Mapping[str, Any],
+    found: Contents,
+    manifest: Manifest,
     scenarios: Iterable[Scenario],
     todo: Replicates,
     warn: Callable[[str], None],
@@ -109,10 +132,6 @@ def prepare(
         shutil.rmtree(path / DRAFTS, ignore_errors=True)
         for folder in (*KINDS, "scenarios"):
             (path / folder).mkdir(exist_ok=True)
-        for scenario in scenarios:
-            snapshot.save(path / "scenarios", scenario)
-        with replacing(path / "run.json") as file:
-            file.write(orjson.dumps({"format": FORMAT, **manifest}, option=orjson.OPT_INDENT_2))
         for shard in found.damaged:
             _set_aside(path, shard.name)
             warn(
@@ -122,12 +141,12 @@ def prepare(
             for shard in (path / kind).glob("part-*.parquet"):
                 if not (path / "results" / shard.name).exists():
                     shard.unlink()
-    for name, failed in found.failed.items():
-        wanted = {cell: set(todo[cell].tolist()) for cell in {c for c, _ in failed} & todo.keys()}
-        if retried := {(cell, number) for cell, number in failed if number in wanted.get(cell, ())}:
-            for kind in KINDS:
-                shard = path / kind / name
-                rewrite(path, shard, (_without(batch, retried) for batch in read_shard(shard)))
+        # The rows change first, so that the manifest never claims what they do not hold.
+        for shard in found.run.shards("results"):
+            _update_shard(found, shard.name, todo, _new_prices(found.manifest, manifest))
+        for scenario in scenarios:
+            snapshot.save(path / "scenarios", scenario)
+        manifests.save(path, manifest)
 
 
 def record_spending(path: Path, charged_usd: float) -> None:
@@ -142,6 +161,39 @@ def _set_aside(path: Path, name: str) -> None:
             (path / kind / name).replace(path / "damaged" / f"{kind}-{name}")
 
 
-def _without(batch: pa.RecordBatch, replicates: set[tuple[str, int]]) -> pa.RecordBatch:
-    owners = zip(batch["cell"].to_pylist(), batch["replicate"].to_pylist(), strict=True)
-    return batch.filter(pa.array([owner not in replicates for owner in owners], pa.bool_()))
+def _new_prices(old: Manifest, new: Manifest) -> dict[str, list[float]]:
+    """The models whose --price is not the one that their stored rows were priced with."""
+    models = old.settings.keys() & {cell["model"] for cell in old.cells.values()}
+    prices = {model: list(new.settings[model]["price"] or ()) for model in models}
+    return {m: price for m, price in prices.items() if price and price != old.settings[m]["price"]}
+
+
+def _update_shard(
+    found: Contents, name: str, todo: Replicates, prices: Mapping[str, list[float]]
+) -> None:
+    """Drop the rows that will be made again, and bring the rest to today's columns and prices."""
+    failed = found.to_retry.get(name, set())
+    wanted = {cell: set(todo[cell].tolist()) for cell in {c for c, _ in failed} & todo.keys()}
+    retried = {(cell, number) for cell, number in failed if number in wanted.get(cell, ())}
+
+    def updated(batch: pa.RecordBatch) -> pa.RecordBatch:
+        owners = zip(batch["cell"].to_pylist(), batch["replicate"].to_pylist(), strict=True)
+        kept = [owner not in retried and owner[0] not in found.discarded for owner in owners]
+        return _repriced(batch.filter(from_list(kept, pa.bool_())), prices)
+
+    # `results/` comes first where done rows go, so that no done replicate lacks its calls.
+    for kind in reversed(KINDS) if found.discarded else KINDS:
+        shard = found.run.path / kind / name
+        if retried or found.discarded or prices or is_outdated(shard):
+            rewrite(found.run.path, shard, map(updated, found.run.read(shard)))
+
+
+def _repriced(batch: pa.RecordBatch, prices: Mapping[str, list[float]]) -> pa.RecordBatch:
+    if not prices or "cost_usd" not in batch.schema.names:
+        return batch
+    rows = batch.select(["model", "input_tokens", "output_tokens", "cost_usd"]).to_pylist()
+    for row in rows:
+        if (price := prices.get(row["model"])) and (read := row["input_tokens"]):
+            row["cost_usd"] = (read * price[0] + (row["output_tokens"] or 0) * price[1]) / 1e6
+    costs = from_list([row["cost_usd"] for row in rows], pa.float64())
+    return batch.set_column(batch.schema.get_field_index("cost_usd"), "cost_usd", costs)

@@ -3,19 +3,17 @@
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from listen_async.errors import BadInput
 from listen_async.scenario import snapshot
 from listen_async.scenario.scenario import Scenario
-from listen_async.store.schema import SCHEMAS
-from listen_async.validation import check_version, read_text
+from listen_async.store.manifest import Manifest, load
+from listen_async.store.schema import AXES, SCHEMAS
 
-FORMAT = 1
+_MODEL_ERRORS = ("No usable reply", "The algorithm made no pick")  # as version 1 words them
 _BATCH_ROWS = 8192  # larger ones take more memory and are no quicker
 
 
@@ -28,17 +26,6 @@ class DamagedShard(BadInput):
         self.shard = shard
 
 
-def read_shard(
-    shard: Path, columns: Sequence[str] | None = None, coded: Collection[str] = ()
-) -> Iterator[pa.RecordBatch]:
-    """The `coded` columns come as dictionaries, which is several times quicker for repeats."""
-    try:
-        with pq.ParquetFile(shard, page_checksum_verification=True, read_dictionary=coded) as file:
-            yield from filter(len, file.iter_batches(_BATCH_ROWS, None, columns, use_threads=False))
-    except (OSError, pa.ArrowException) as error:
-        raise DamagedShard(shard, error) from None
-
-
 class Run:
     """A shard is three files of one name. It counts once the one in `results/` is there."""
 
@@ -46,17 +33,8 @@ class Run:
         self.path = path
 
     @cached_property
-    def manifest(self) -> dict[str, Any]:
-        """`run.json`. Its `meaning` holds all that the rows depend on besides their axes."""
-        file = self.path / "run.json"
-        if not file.is_file():
-            raise BadInput(f"{self.path} is not a run folder: it has no run.json.")
-        try:
-            manifest: dict[str, Any] = dict(orjson.loads(read_text(file)))
-        except (TypeError, ValueError) as error:
-            raise BadInput(f"{file} is damaged: {error}") from None
-        check_version(manifest.get("format"), FORMAT, self.path)
-        return manifest
+    def manifest(self) -> Manifest:
+        return load(self.path)
 
     def scenario(self, name: str) -> Scenario:
         """A scenario as it was when the run began."""
@@ -66,11 +44,61 @@ class Run:
         done = sorted((self.path / "results").glob("*.parquet"))
         return [self.path / kind / shard.name for shard in done]
 
-    def batches(self, kind: str, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+    def batches(
+        self, kind: str, columns: Sequence[str] | None = None, coded: Collection[str] = ()
+    ) -> Iterator[pa.RecordBatch]:
         for shard in self.shards(kind):
-            yield from read_shard(shard, columns)
+            yield from self.read(shard, columns, coded)
+
+    def read(
+        self, shard: Path, columns: Sequence[str] | None = None, coded: Collection[str] = ()
+    ) -> Iterator[pa.RecordBatch]:
+        """A shard's rows with today's columns, whichever release wrote it.
+
+        The `coded` columns come as dictionaries, which is several times quicker for repeats.
+        """
+        try:
+            outdated = is_outdated(shard)
+            options = {
+                "page_checksum_verification": True,
+                "read_dictionary": () if outdated else coded,
+            }
+            with pq.ParquetFile(shard, **options) as file:
+                wanted = None if outdated else columns
+                for batch in filter(len, file.iter_batches(_BATCH_ROWS, None, wanted, False)):
+                    yield self._upgrade(batch, shard, columns, coded) if outdated else batch
+        except (OSError, pa.ArrowException) as error:
+            raise DamagedShard(shard, error) from None
 
     def table(self, kind: str, columns: Sequence[str] | None = None) -> pa.Table:
         schema = SCHEMAS[kind]
         wanted = pa.schema([schema.field(name) for name in columns or schema.names])
         return pa.Table.from_batches(self.batches(kind, columns), wanted)
+
+    def _upgrade(
+        self, old: pa.RecordBatch, shard: Path, names: Sequence[str] | None, coded: Collection[str]
+    ) -> pa.RecordBatch:
+        """Axes come from the manifest, and any other column that the rows lack is null."""
+        manifest, schema = self.manifest, SCHEMAS[shard.parent.name]
+        ids = old["cell"].dictionary_encode()
+        cells = [manifest.cells[manifest.renamed.get(c, c)] for c in ids.dictionary.to_pylist()]
+        columns = {}
+        for field in map(schema.field, names or schema.names):
+            if field.name in AXES.names:
+                column = pa.array([c[field.name] for c in cells], field.type).take(ids.indices)
+            elif field.name in old.schema.names:
+                column = old[field.name]
+            elif field.name == "failure":
+                column = pa.array(map(_failure, old["error"].to_pylist()), field.type)
+            else:
+                column = pa.nulls(len(old), field.type)
+            columns[field.name] = column.dictionary_encode() if field.name in coded else column
+        return pa.record_batch(columns)
+
+
+def is_outdated(shard: Path) -> bool:
+    return bool(pq.read_schema(shard).names != SCHEMAS[shard.parent.name].names)
+
+
+def _failure(error: str | None) -> str | None:
+    return error and ("model" if error.startswith(_MODEL_ERRORS) else "provider")

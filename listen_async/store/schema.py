@@ -2,22 +2,15 @@
 
 import pyarrow as pa
 
-# An axis is null where the algorithm ignores it. A null temperature is the provider's own.
+from listen_async import axes
+
+_TYPES = {bool: pa.bool_(), int: pa.int32(), float: pa.float64(), str: pa.string()}
+
+# An axis is null where the algorithm ignores it, or where it is left to the provider.
 AXES = pa.schema(
-    {
-        "scenario": pa.string(),
-        "algorithm": pa.string(),
-        "model": pa.string(),
-        "iterations": pa.int32(),
-        "batch_size": pa.int32(),
-        "temperature": pa.float64(),
-        "utterance": pa.bool_(),
-        "order": pa.string(),
-        "layout": pa.string(),
-        "reasoning": pa.bool_(),
-        "template": pa.string(),
-        "cell": pa.string(),  # a digest of the axes above, the same in every run
-    }
+    dict.fromkeys(("scenario", "algorithm", "model"), pa.string())
+    | {name: _TYPES[option.scalar] for name, option in axes.AXES.items()}
+    | {"cell": pa.string()}  # a digest of the axes above, the same in every run
 )
 
 _USAGE = {
@@ -45,6 +38,7 @@ FIELDS = {
         "queued_s": pa.float64(),  # summed over the calls
         "seconds": pa.float64(),  # the slowest reply of each wave, summed: time with no limits
         "error": pa.string(),
+        "failure": pa.string(),  # whose it was: model (final) or provider (tried again on resume)
         "detail": pa.string(),  # JSON, particular to the algorithm
     },
     "steps": {
@@ -69,6 +63,10 @@ FIELDS = {
         **_USAGE,
         "latency_s": pa.float64(),
         "sent": pa.string(),  # JSON: the settings that went with the request
+        "served_model": pa.string(),  # the name that the server reported
+        "ttft_s": pa.float64(),  # time to the first token, where the reply was streamed
+        "started": pa.timestamp("us", "UTC"),
+        "in_flight": pa.int32(),  # requests to this model at that moment, this one included
     },
 }
 

@@ -30,7 +30,17 @@ def folder(path, *shards, meaning=None, asked=None):
         for number, shard in enumerate(shards):
             rows = [row for one in shard for row in one[kind]]
             pq.write_table(pa.Table.from_pylist(rows, schema), path / kind / f"{number}.parquet")
-    manifest = {"format": 1, "meaning": meaning or {"seed": 0}, "replicates": asked or {}}
-    manifest["cells"] = {cell: {"model": "m"} for cell in asked or {}}
+    manifest = {"format": 2, "meaning": meaning or {"seed": 0}, "replicates": asked or {}}
+    manifest["cells"] = {
+        cell: {
+            "model": "m",
+            "algorithm": "utility",
+            "scenario": "s",
+            "cell": cell,
+            "rests_on": [],
+            "own_algorithm": False,
+        }
+        for cell in asked or {}
+    }
     (path / "run.json").write_bytes(orjson.dumps(manifest))
     return Run(path)

@@ -100,7 +100,7 @@ def test_order_and_labels(tmp_path):
     cells = summarise([folder(tmp_path, shard)])
     assert labels(cells) == [
         "utility, with utterance",
-        "utility, temp=0, with utterance",
+        "utility, with utterance, temp=0",
         "tournament, with utterance",
         "tournament, no utterance",
         "random",

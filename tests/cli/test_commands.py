@@ -12,10 +12,9 @@ import pytest
 
 from listen_async import __version__
 from listen_async.algorithms.catalogue import ALGORITHMS
-from listen_async.cli import common
 from listen_async.llm.providers import PROVIDERS
 from listen_async.scenario.load import BUILTIN
-from tests.api.judge import FLATS, flats, writing
+from tests.judge import FLATS, flats, writing
 from tests.running import COMMAND, flags, run, run_json
 
 
@@ -55,10 +54,10 @@ def test_bench_is_simulated_whatever_keys_are_set_and_says_so(monkeypatch):
     [
         ("bench --scenario flat", "Did you mean 'flats'"),
         ("bench --scenario none.toml", "Cannot read none.toml"),
-        ("bench --batch-size 1", "--batch-size: Expected `int` >= 2"),
+        ("bench --batch-size 1", "--batch-size must be a whole number, at least 2"),
         ("bench --algorithm tournament --iterations 2", "at least 3 iterations"),
         ("bench --shard 0/3", "from 1 to N"),
-        ("bench --price 3", "dollars per million"),
+        ("bench --price 3", "--price must be 2 values"),
         ("bench --model custom/x --replay none.jsonl", "Cannot read none.jsonl"),
         ("select none.csv cheap --model custom/x", "Cannot read none.csv"),
         ("select flats.csv cheap", "ollama pull"),
@@ -127,5 +126,6 @@ def test_version_and_completion():
 
 
 def test_the_names_in_the_help_are_those_that_exist():
-    assert set(common.ALGORITHMS) == ALGORITHMS.keys() and set(common.MODELS) == PROVIDERS.keys()
-    assert set(common.SCENARIOS) == {*BUILTIN, "paper"}
+    text = " ".join(run("bench", "--help").stdout.split())
+    for names in ALGORITHMS, PROVIDERS, BUILTIN:
+        assert ", ".join(names) in text

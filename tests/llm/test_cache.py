@@ -106,14 +106,14 @@ def test_a_reask_reaches_the_server_is_billed_and_is_replayed(provider):
 
 
 @pytest.mark.parametrize("out", ["failed", "elsewhere"])
-def test_a_failed_replicate_is_asked_afresh_but_replays_as_it_was(provider, out):
+def test_a_failed_replicate_stays_failed_and_replays_as_it_was(provider, out):
     provider.script = lambda request, n: "I cannot decide."
     failed = bench(provider, **ONE_CALL, out="failed")
     assert (failed.failed, failed.calls) == (2, 6)
     assert picks(bench(provider, **ONE_CALL, replay=export()).out) == picks("failed")
     provider.script = None
-    assert bench(provider, **ONE_CALL, out=out).calls == 2
-    assert [row["status"] for row in rows(out)] == ["ok", "ok"] and len(rows(out, "calls")) == 2
+    assert bench(provider, **ONE_CALL, out=out).calls == 0
+    assert [row["status"] for row in rows(out)] == ["failed"] * 2 and len(rows(out, "calls")) == 6
 
 
 def test_replay_needs_no_address_key_or_socket(provider, monkeypatch):

@@ -111,7 +111,7 @@ def test_a_reply_with_no_answer_touches_only_its_replicate(provider, body, advic
     done = bench(provider, **ONE_CALL, replicates=4, out="out")
     (failed,) = (row for row in rows("out") if row["status"] == "failed")
     assert done.failed == 1 and advice in failed["error"] and failed["item"] is None
-    assert bench(provider, **ONE_CALL, replicates=4, out="out").complete
+    assert bench(provider, **ONE_CALL, replicates=4, out="out").failed == 1
     assert_folders_agree("out")
 
 

@@ -66,7 +66,9 @@ def test_the_cost_is_the_providers_ledger_and_a_warm_run_spends_nothing(dialect,
     assert (warm.calls, warm.cost_usd) == (0, 0)
     for result in cold, warm:
         total = {
-            name: sum(c[name] for c in result.cells) for name in result.cells[0] if "tokens" in name
+            name: sum(c[name] for c in result.cells)
+            for name in result.cells[0]
+            if "tokens" in name and name != "max_tokens"
         }
         assert list(total.values()) == [
             ledger.input,

@@ -9,10 +9,10 @@ import pyarrow as pa
 from listen_async.algorithms import Dice, Task
 from listen_async.algorithms.protocol import Search
 from listen_async.algorithms.rubric import rubric
+from listen_async.algorithms.rubric import simulated as simulated_rubric
 from listen_async.errors import Unusable
 from listen_async.rubric.files import parse_rubric
 from listen_async.scenario.scenario import Problem
-from listen_async.sweep import simulated_rubric
 from listen_async.tables.table import Column, Table
 
 

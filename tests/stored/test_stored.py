@@ -37,7 +37,8 @@ def test_a_run_folder_reports_and_extends(stored):
         ("utility", 1, 3),
         ("tournament", 1, 3),
     ]
-    assert bench(algorithms="random", out="run").complete and rows("run")[:2] == before
+    assert bench(algorithms="random", out="run").complete
+    assert [{name: row[name] for name in before[0]} for row in rows("run")[:2]] == before
 
 
 def test_a_cache_and_a_recording_hold_the_same_replies(stored):

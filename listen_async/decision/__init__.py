@@ -1,0 +1,1 @@
+"""`select`: one preference on one table, and what comes of it."""

@@ -1,0 +1,1 @@
+"""Many calls: sessions, the runner, backends, and what a job will cost."""

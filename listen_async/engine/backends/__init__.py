@@ -1,0 +1,1 @@
+"""Backends answer requests. `engine/session.py` chooses them and puts them together."""

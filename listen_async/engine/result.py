@@ -1,0 +1,96 @@
+"""What the result of every job says about its calls and their cost."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from html import escape
+from typing import Any
+
+from listen_async.engine.options import SessionOptions
+from listen_async.llm.usage import Usage
+from listen_async.wording import count, dollars, duration
+
+
+@dataclass(kw_only=True, repr=False)
+class JobResult:
+    """What one call of the API, or one command, did."""
+
+    calls: int = 0  # replies that it got from a model
+    cached_calls: int = 0
+    retries: int = 0
+    cost_usd: float | None = 0.0  # what it spent; None if a price or a usage was unknown
+    lost_calls: int = 0  # sent and perhaps billed, with no reply
+    unconfirmed_usd: float = 0.0  # the most that calls of unknown cost can add to `cost_usd`
+    exported: int = 0  # requests written for `export_requests`
+    problems: list[str] = field(default_factory=list)  # why something is undone, and what to do
+    notes: list[str] = field(default_factory=list)
+    estimate: dict[str, Any] | None = None  # of a dry run, which does nothing else
+
+    def add_usage(self, usage: Usage, options: SessionOptions) -> None:
+        for name in _COUNTS:
+            setattr(self, name, getattr(usage, name))
+        self.notes += usage.notes
+        self.problems += usage.problems
+        if usage.over_budget:
+            self.problems.append(
+                "The budget is reached. Run it again with a higher --budget to go on."
+            )
+        if usage.exported:
+            self.problems.append(
+                f"{usage.exported:,} requests are in {options.export_requests}. Have them "
+                "answered, give the output to `listen-async cache import`, and run this again."
+            )
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        if self.estimate:
+            return {"dry_run": True, **self.estimate}
+        return {name: getattr(self, name) for name in (*_COUNTS, "notes", "problems")}
+
+
+_COUNTS = [f.name for f in fields(JobResult) if f.name not in ("problems", "notes", "estimate")]
+
+
+def spending(job: JobResult | Usage) -> str:
+    cost = job.cost_usd
+    spent = "cost unknown (see --price)" if cost is None else f"{dollars(cost)} spent"
+    retried = f", {job.retries:,} retried" if job.retries else ""
+    said = f"{count(job.calls, 'call')}, {job.cached_calls:,} from the cache{retried}, {spent}."
+    if job.lost_calls:
+        said += f" {count(job.lost_calls, 'call')} got no reply, and may have been billed."
+    if job.unconfirmed_usd:
+        said += f" Up to {dollars(job.unconfirmed_usd)} more is unconfirmed."
+    return said
+
+
+def forecast(estimate: Mapping[str, Any]) -> str:
+    cost, seconds = estimate["cost_usd"], estimate["seconds"]
+    price = "Cost unknown: give --price." if cost is None else f"About {dollars(cost)}."
+    time = (
+        "Time unknown before a first reply or --rpm."
+        if seconds is None
+        else f"About {duration(seconds)}."
+    )
+    return (
+        f"Dry run: {count(estimate['calls'], 'call')} to make and {estimate['cached_calls']:,} "
+        f"cached, with about {estimate['input_tokens']:,} tokens in and "
+        f"{estimate['output_tokens']:,} out. {price} {time}"
+    )
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def html(lines: Iterable[str], rows: Sequence[Sequence[object]]) -> str:
+    """Paragraphs and a table with a header, for a notebook. All of it stays text."""
+
+    def text(value: object) -> str:
+        # Notebooks read what stands between two dollar signs of one text node as LaTeX.
+        return escape(str(value)).replace("$", "<span>$</span>")
+
+    table = "".join(
+        "<tr>" + "".join(f"<{tag}>{text(value)}</{tag}>" for value in row) + "</tr>"
+        for tag, row in zip(["th", *["td"] * len(rows)], rows, strict=False)
+    )
+    return "".join(f"<p>{text(line)}</p>" for line in lines) + f"<table>{table}</table>"

@@ -1,0 +1,282 @@
+"""A session owns what calls share: connections, limits, the cache and the budget.
+
+Every command and every function of the API runs its jobs in one.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from contextlib import AsyncExitStack, closing, suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, Self
+
+from listen_async.engine import dry_run
+from listen_async.engine.admission import Admission, Budgeted
+from listen_async.engine.backends.base import Backend
+from listen_async.engine.backends.cached import Cached, Lookup, Pending
+from listen_async.engine.backends.offline import Export, NotRecorded, Unreachable
+from listen_async.engine.backends.simulated import Simulated
+from listen_async.engine.cell import Cell, Work, by_endpoint, size, typical_calls
+from listen_async.engine.loop import (
+    GRACE_S,
+    INTERRUPT,
+    engine_loop,
+    first_error,
+    on_engine_loop,
+    run_on,
+)
+from listen_async.engine.options import SessionOptions, Unnamed
+from listen_async.engine.replicate import Replicate, replicates
+from listen_async.engine.runner import Runner
+from listen_async.errors import BadInput, ListenError
+from listen_async.files import replacing
+from listen_async.gc_tuning import fewer_collections
+from listen_async.llm.batch import check_target
+from listen_async.llm.bodies import Bodies
+from listen_async.llm.budget import Budget
+from listen_async.llm.cache import Cache, locate
+from listen_async.llm.endpoint import Endpoint
+from listen_async.llm.profile import Profile
+from listen_async.llm.recording import Recording, check_recording
+from listen_async.llm.usage import Usage
+
+if TYPE_CHECKING:
+    from listen_async.engine.connections import Connections
+
+TICK_S = 0.2  # a process that is killed loses the replies of this long at most
+
+
+class BaseSession:
+    """With `part=(i, n)`, this process is number i, from 0, of n that share the models' limits."""
+
+    def __init__(self, options: SessionOptions, part: tuple[int, int] = (0, 1)) -> None:
+        _check_options(options)
+        self.options, self._part = options, part
+        self.budget = Budget(options.budget)
+        self._admission = Admission(self.budget)
+        self._profiles: dict[bytes, Profile] = {}
+        self._pending: Pending = {}
+        self._warnings: list[str] = []
+        self._usage: list[Usage] = [Usage()]  # of the jobs that have ended, then of each other one
+        self._resources = AsyncExitStack()
+        self._closed = False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: Any) -> None:
+        self._closed = True
+        await run_on(engine_loop(), self._resources.__aexit__(*error), shield=True)
+
+    @property
+    def usage(self) -> Usage:
+        """Of all the session's jobs so far."""
+        return sum(self._usage, Usage())
+
+    @cached_property
+    def cache(self) -> Cache | None:
+        if self._cache_file is None:
+            return None
+        return self._resources.enter_context(
+            closing(Cache(self._cache_file, self._warnings.append))
+        )
+
+    @on_engine_loop
+    async def check(self, cells: Iterable[Cell], *, sending: bool = True) -> None:
+        """Raise `BadInput` for whatever we can tell, before any call, will stop these cells."""
+        options, real = self.options, [cell for cell in cells if not cell.endpoint.simulated]
+        if options.offline and not real:
+            flag = "--replay" if options.replay else "--export-requests"
+            raise BadInput(f"{flag} needs a --model.")
+        for endpoint, sampling in {(c.endpoint, c.sampling): None for c in real}:
+            if not options.replay:
+                Bodies(endpoint, self._profile(endpoint)).check(sampling)
+            if options.offline:
+                continue
+            if options.budget is not None and endpoint.price is None:
+                raise BadInput(
+                    f"The price of {endpoint.name} is unknown, so a budget cannot be kept. Give it "
+                    "with --price IN,OUT, in dollars per million tokens."
+                )
+            # A model with no key can still be run if the cache has all its replies.
+            cache = self._existing_cache(endpoint)
+            if sending and endpoint.lacks and not (cache and any(cache.scan(endpoint.source))):
+                raise BadInput(endpoint.lacks)
+
+    @on_engine_loop
+    async def estimate(self, work: Work, sample: int = dry_run.SAMPLE) -> dict[str, Any]:
+        """Calls, tokens, dollars and seconds, with no request sent and no file made."""
+        estimates: dict[Cell, dry_run.Estimate] = {}
+        with first_error(), fewer_collections():
+            for endpoint, part in by_endpoint(work).items():
+                replayed = self.options.replay and not endpoint.simulated
+                store = self._recording if replayed else self._existing_cache(endpoint)
+                estimates |= await dry_run.estimate(part, self._profile(endpoint), store, sample)
+        return dry_run.forecast(work, estimates, self._part[1])
+
+    async def run(
+        self, work: Work, finish: Callable[[Replicate], None], tick: Callable[[Usage], None]
+    ) -> Usage:
+        """Do a job. `finish` is given each replicate that is done or has failed. `tick` is called
+        a few times a second, and once more however the job ends. Both run on the engine's loop."""
+        if self._closed:
+            raise ListenError("This session is closed. Use it inside its `async with` block.")
+        return await self._run(work, finish, tick, asyncio.get_running_loop())
+
+    @on_engine_loop
+    async def _run(
+        self,
+        work: Work,
+        finish: Callable[[Replicate], None],
+        tick: Callable[[Usage], None],
+        caller: asyncio.AbstractEventLoop,
+    ) -> Usage:
+        usage = Usage(planned=size(work), planned_calls=typical_calls(work))
+        self._usage.append(usage)
+        parts, runners = by_endpoint(work), list[Runner]()
+        caches = {e: cache for e in parts if (cache := self.cache_of(e))}
+
+        def count(replicate: Replicate) -> None:
+            usage.replicates += 1
+            usage.failed += replicate.error is not None
+            finish(replicate)
+
+        def save_profiles() -> None:
+            for endpoint, cache in caches.items():
+                cache.put_source(endpoint.source, self._profile(endpoint))
+
+        async def run_models() -> None:
+            # Under a budget the cells take turns, so that they are even wherever it runs out.
+            block = 256 if self.options.budget is None else 1
+            async with asyncio.TaskGroup() as tasks:
+                for endpoint, part in parts.items():
+                    backend = await self._backend(endpoint, part, usage, tasks, caller, len(parts))
+                    runners.append(Runner(replicates(part, block), backend, count))
+                for runner in runners:
+                    tasks.create_task(runner.run())
+
+        def save() -> None:
+            try:
+                for cache in set(caches.values()):
+                    cache.flush()
+            finally:
+                tick(usage)
+
+        try:
+            with first_error(), fewer_collections():
+                save_profiles()
+                await _supervise(asyncio.create_task(run_models()), runners, save)
+        finally:
+            usage.notes += self._warnings
+            self._warnings.clear()
+            ended, *others = (one for one in self._usage if one is not usage)
+            self._usage = [ended + usage, *others]
+            save()
+        save_profiles()
+        return usage
+
+    async def _backend(
+        self,
+        endpoint: Endpoint,
+        work: Work,
+        usage: Usage,
+        tasks: asyncio.TaskGroup,
+        caller: asyncio.AbstractEventLoop,
+        models: int,
+    ) -> Backend:
+        """Who answers a model's requests. This is the one place that knows the backends."""
+        if endpoint.simulated:
+            return Simulated(usage)
+        if self.options.replay:
+            return Lookup(self._recording, NotRecorded(usage), usage)
+        cache, profile = self.cache_of(endpoint), self._profile(endpoint)
+        backend: Backend
+        if self.options.export_requests:
+            openai = replace(endpoint, provider=replace(endpoint.provider, wire="openai"))
+            backend = Export(self._export_file, Bodies(openai, profile), usage)
+        elif endpoint.lacks:
+            backend = Unreachable(endpoint.lacks, usage)
+        else:
+            from listen_async.engine.backends.live import Live  # aiohttp takes 0.1 s to import
+            from listen_async.llm.client import Client
+
+            transport, limits = self._connections.get(endpoint, models, caller)
+            client = Client(endpoint, profile, limits, self.budget, transport)
+            backend = Live(endpoint.model.entry, client, limits, usage, tasks)
+        if cache:
+            backend = Cached(cache, backend, usage, self._pending)
+        if self.options.budget is None or self.options.offline:
+            return backend
+        estimates = {cell: await dry_run.estimate_one(cell, profile) for cell in work}
+        backend = Budgeted(backend, self._admission, work, estimates, usage)
+        return Lookup(cache, backend, usage) if cache else backend  # cached replies need no budget
+
+    def _profile(self, endpoint: Endpoint) -> Profile:
+        if endpoint.source not in self._profiles:
+            cache = self._existing_cache(endpoint)
+            new = Profile(endpoint.name, endpoint.model.price)
+            self._profiles[endpoint.source] = cache.profile(endpoint) if cache else new
+        return self._profiles[endpoint.source]
+
+    def cache_of(self, endpoint: Endpoint) -> Cache | None:
+        return None if endpoint.simulated or isinstance(endpoint.model, Unnamed) else self.cache
+
+    def _existing_cache(self, endpoint: Endpoint) -> Cache | None:
+        return self.cache_of(endpoint) if self._cache_file and self._cache_file.exists() else None
+
+    @cached_property
+    def _cache_file(self) -> Path | None:
+        cache = self.options.cache
+        if not cache or self.options.replay:
+            return None
+        return locate(None if cache is True else Path(cache))
+
+    @cached_property
+    def _recording(self) -> Recording:
+        return self._resources.enter_context(closing(Recording(Path(self.options.replay or ""))))
+
+    @cached_property
+    def _export_file(self) -> BinaryIO:
+        return self._resources.enter_context(replacing(Path(self.options.export_requests or "")))
+
+    @cached_property
+    def _connections(self) -> "Connections":
+        from listen_async.engine.connections import Connections
+
+        connections = Connections(self._part)
+        self._resources.push_async_callback(connections.aclose)
+        return connections
+
+
+async def _supervise(
+    job: asyncio.Task[None], runners: list[Runner], save: Callable[[], None]
+) -> None:
+    """Wait for a job, and save as it goes. After a first interrupt, its calls may still finish."""
+    try:
+        while (await asyncio.wait([job], timeout=TICK_S))[1]:
+            save()
+    except asyncio.CancelledError as cancelled:
+        if cancelled.args == (INTERRUPT,):
+            for runner in runners:
+                runner.stop()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(GRACE_S if runners else 0):
+                    while (await asyncio.wait([job], timeout=TICK_S))[1]:
+                        save()
+        raise
+    finally:
+        job.cancel()
+        await asyncio.wait([job])
+    job.result()
+
+
+def _check_options(options: SessionOptions) -> None:
+    if options.replay and options.export_requests:
+        raise BadInput("--replay and --export-requests do not go together.")
+    if options.replay:
+        check_recording(Path(options.replay))
+    if options.export_requests:
+        check_target(Path(options.export_requests))
+        if not options.cache:
+            raise BadInput("--export-requests needs the cache, which is where the replies will go.")

@@ -1,0 +1,121 @@
+"""A sweep and its folder: what is left to do, what that would take, and doing it."""
+
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from listen_async.engine.cell import by_endpoint
+from listen_async.engine.dry_run import SAMPLE
+from listen_async.engine.loop import in_thread
+from listen_async.engine.options import SessionOptions
+from listen_async.engine.session import BaseSession
+from listen_async.llm.usage import Usage
+from listen_async.options import narrow
+from listen_async.store import folder
+from listen_async.store.writer import ShardWriter
+from listen_async.study import grid, meaning
+from listen_async.study.job import Job, Update
+from listen_async.study.naming import default_folder, runs_unknown_code
+from listen_async.study.options import BenchOptions
+
+_OWN_CACHE = "pending.sqlite"
+
+
+class Sweep:
+    """Making one checks the options and reads the scenarios, and writes nothing."""
+
+    def __init__(self, options: BenchOptions) -> None:
+        self.options = options
+        self.cells = grid.cells(options)
+        numbers = np.arange(options.replicates, dtype=np.int32)
+        session = SessionOptions(**narrow(options, SessionOptions))
+        self.job = Job(dict.fromkeys(self.cells, numbers), session).split(*options.part)
+        self.endpoints = list(by_endpoint(self.job.work))
+        self.notes: list[str] = []
+        self.failed_before = 0  # replicates of this sweep that a model failed in earlier commands
+        self._facts = meaning.facts(self.cells, replay=bool(options.replay))
+        self.out = Path(options.out or default_folder(options, self.job.work, self._facts))
+        if options.replay and options.out:
+            self._spare_paid_rows()
+
+    async def estimate(self, sample: int = SAMPLE) -> dict[str, Any]:
+        """Of what a run would have to do now."""
+        job = self._pending(folder.read(self.out))
+        async with BaseSession(job.options, job.part) as session:
+            await session.check(self.cells, sending=False)
+            return await session.estimate(job.work, sample)
+
+    async def run(self) -> Usage:
+        found = await in_thread(folder.read, self.out)
+        job = self._pending(found)
+        async with BaseSession(job.options) as session:
+            await session.check(self.cells, sending=bool(len(job)))
+        with folder.locked(self.out):
+            if not folder.is_current(found):
+                found = await in_thread(folder.read, self.out)
+                job = self._pending(found)
+            manifest = meaning.extended(found.manifest, self.job.work, self._facts)
+            scenarios = dict.fromkeys(cell.scenario for cell in self.cells)
+            todo = {cell.id: numbers for cell, numbers in job.work.items()}
+            folder.prepare(found, manifest, scenarios, todo, self.notes.append)
+            self.failed_before = len(self.job) - len(self.job.rest(found.failed, 0))
+            usage = await self._run(job, found.charged_usd)
+            if not self.options.cache and usage.replicates - usage.failed == len(job):
+                for leftover in self.out.glob(f"{_OWN_CACHE}*"):
+                    leftover.unlink()
+        return usage
+
+    def _spare_paid_rows(self) -> None:
+        """A replay makes its rows again, so it must not run where a live model's rows are."""
+        found = folder.read(self.out)
+        stored = (found.manifest.cells[cell.id] for cell in self.cells if cell.id in found.done)
+        if any(fact.endswith(": endpoint") for cell in stored for fact in cell["rests_on"]):
+            meaning.check(found, self.cells, self._facts)
+            self.notes.append(
+                f"{self.out} holds rows from a live model. They stay as they are, and the replay's "
+                f"rows are in {self.out / 'replay'}."
+            )
+            self.out /= "replay"
+
+    def _pending(self, found: folder.Contents) -> Job:
+        if self.options.replay:
+            found.discard(cell.id for cell in self.cells)
+        elif not self.options.out:
+            found.discard(cell.id for cell in self.cells if runs_unknown_code(cell))
+        meaning.check(found, self.cells, self._facts)
+        job = self.job.rest(found.done, found.charged_usd)
+        if job.options.cache or job.options.offline:
+            return job
+        # Without the user's cache, an unfinished run still keeps what it has paid for.
+        return replace(job, options=replace(job.options, cache=self.out / _OWN_CACHE))
+
+    async def _run(self, job: Job, charged_before: float) -> Usage:
+        options, usage, recorded = self.options, Usage(), 0.0
+
+        def deliver(update: Update) -> None:
+            nonlocal usage, recorded
+            usage = update.usage
+            try:
+                if update.charged_usd != recorded:
+                    folder.record_spending(self.out, charged_before + update.charged_usd)
+                    recorded = update.charged_usd
+                writer.add(update.rows)
+            finally:
+                if options.progress:
+                    options.progress(usage)
+
+        with closing(ShardWriter(self.out)) as writer:
+            if options.export_requests or not (len(job) and (options.ray or options.workers)):
+                await job.run(deliver)
+            elif options.ray:
+                from listen_async.study.cluster import spread_on_ray
+
+                await spread_on_ray(job, options.ray, options.workers, deliver)
+            else:
+                from listen_async.study.workers import spread_on_processes
+
+                await spread_on_processes(job, options.workers or 1, deliver)
+        return usage

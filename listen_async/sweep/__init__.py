@@ -1,1 +1,0 @@
-"""From settings to a grid of replicates, and through the scheduler to rows."""
