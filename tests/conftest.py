@@ -5,7 +5,7 @@ import sys
 import pytest
 from hypothesis import settings
 
-from listen_async.llm import client
+from listen_async.llm import client, outages
 from tests.provider import Provider
 
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=100)
@@ -35,5 +35,6 @@ def provider():
 
 @pytest.fixture
 def hasty(monkeypatch):
-    """Retries with next to no wait between them."""
+    """Retries with next to no wait between them, and a server that never works given up soon."""
+    monkeypatch.setattr(outages, "_DOUBTFUL_WAIT_S", 1)
     monkeypatch.setattr(client, "_FIRST_WAIT_S", 0.001)

@@ -7,6 +7,10 @@ is never below what the provider has billed and never above the cap.
 import asyncio
 import math
 
+# One broken connection or kill can lose every call in flight, and each is then held at its worst
+# case. So beyond a few calls, only this share of the cap is put at risk at a time.
+_FEW_CALLS, _MOST_EXPOSED = 32, 0.25
+
 
 class Budget:
     def __init__(self, cap: float | None) -> None:
@@ -14,7 +18,7 @@ class Budget:
         self.spent_usd = 0.0  # confirmed by replies
         self.unconfirmed_usd = 0.0  # the worst case of the calls whose cost we never heard
         self._reserved_usd = 0.0
-        self._in_flight = 0
+        self._in_flight = self._waiting = 0
         self._queue = asyncio.Lock()  # so that cheap calls cannot overtake a costly one for ever
         self._settled = asyncio.Event()
 
@@ -29,22 +33,22 @@ class Budget:
         return self.spent_usd + self.unconfirmed_usd + self._reserved_usd
 
     def try_reserve(self, worst: float) -> bool:
-        """Reserve a call's worst case if it fits under the cap now."""
-        if worst and self._reserved_usd + worst > self.left:
-            return False
-        self._in_flight += 1
-        self._reserved_usd += worst
-        return True
+        """Reserve a call's worst case if it fits under the cap now and no other call is waiting."""
+        return not (worst and self._waiting) and self._take(worst)
 
     async def reserve(self, worst: float) -> bool:
         """Wait until a call's worst case fits. False if it does not with no call in flight."""
-        async with self._queue:
-            while not self.try_reserve(worst):
-                if not self._in_flight:
-                    return False
-                self._settled.clear()
-                await self._settled.wait()
-        return True
+        self._waiting += 1
+        try:
+            async with self._queue:
+                while not self._take(worst):
+                    if not self._in_flight:
+                        return False
+                    self._settled.clear()
+                    await self._settled.wait()
+                return True
+        finally:
+            self._waiting -= 1
 
     def settle(self, worst: float, cost: float | None) -> None:
         """Replace a reservation by the call's cost. An unknown cost is held at the worst case."""
@@ -55,3 +59,12 @@ class Budget:
         else:
             self.spent_usd += cost
         self._settled.set()
+
+    def _take(self, worst: float) -> bool:
+        reserved = self._reserved_usd + worst
+        exposed = self._in_flight >= _FEW_CALLS and reserved > _MOST_EXPOSED * self.cap
+        if worst and (reserved > self.left or exposed):
+            return False
+        self._in_flight += 1
+        self._reserved_usd += worst
+        return True

@@ -1,12 +1,14 @@
-"""Gets one model's replies: within its limits and the budget, through its faults."""
+"""Gets one model's replies: within its limits and the budget, and in spite of its faults."""
 
 import asyncio
 import random
-from time import monotonic, time
+from time import time
 
 import anyio
+from msgspec import Struct
 
 from listen_async.errors import ListenError
+from listen_async.llm.attempts import Attempt
 from listen_async.llm.bodies import Bodies, Encoded
 from listen_async.llm.budget import Budget
 from listen_async.llm.endpoint import Endpoint
@@ -19,7 +21,7 @@ from listen_async.llm.usage import Usage
 
 _ATTEMPTS = 8  # with 15% of requests failing, one call in four million runs out of them
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.25, 8
-_PATIENCE_S = 150  # a per-minute limit has lifted by then
+_MOST_INVALID = 60  # requests refused in a row, after which the rest would be refused too
 
 
 class Stopped(ListenError):
@@ -27,7 +29,26 @@ class Stopped(ListenError):
 
 
 class OverBudget(Exception):
-    pass
+    """A call's worst case does not fit in what is left of the budget."""
+
+
+class _History(Struct, gc=False):
+    """What a request's failed attempts mean for its next one."""
+
+    attempts_used: float = 0
+    first_failed: int = 0  # the number of that attempt
+    failed_s: float = 0.0
+    backoff_s: float = 0.0
+    needs_full_cap: bool = False
+
+
+class _Call(Struct, gc=False):
+    """A request as it is to be sent, with its reservation in the budget."""
+
+    encoded: Encoded
+    body: bytes
+    worst_usd: float
+    cap_lowered: bool = False
 
 
 class Client:
@@ -39,24 +60,25 @@ class Client:
         budget: Budget,
         transport: Transport | None = None,
     ) -> None:
-        model = endpoint.model
-        self._endpoint, self._limits, self._budget = endpoint, limits, budget
+        self._endpoint, self._profile = endpoint, profile
+        self._limits, self._budget = limits, budget
         self._bodies = Bodies(endpoint, profile)
-        self._timeout = endpoint.timeout_s
         self._transport: Transport = transport or (
-            Function(endpoint, self._timeout)
-            if model.function
-            else Http(endpoint, self._timeout, limits.rate.read)
+            Function(endpoint, 100 * endpoint.timeout_s)
+            if endpoint.model.function
+            else Http(endpoint, 100 * endpoint.timeout_s, limits.rates.read_headers)
         )
+        self._free = endpoint.provider.local and not endpoint.model.price
+        self._price_factor = 1.0  # above 1 once the provider has billed more than the worst case
         self._jitter = random.Random()
+        self._waiting: set[Attempt] = set()
+        self._invalid_in_a_row = 0
+        self._explained_a_loss = False
         self.stopped: str | None = None  # the cause
-        self._waits: set[asyncio.Timeout] = set()
-        self._reached = False
-        self._strikes = 0.0  # calls given up since the last reply
-        self._limited_since: float | None = None
 
     @property
     def notes(self) -> list[str]:
+        """What the user should hear when the job ends."""
         return self._bodies.notes
 
     async def aclose(self) -> None:
@@ -64,147 +86,174 @@ class Client:
             await self._transport.close()
 
     def stop(self, cause: str) -> None:
-        """Make every ask that is not in flight raise `Stopped`."""
+        """Make every `ask` raise `Stopped`, but for the calls in flight, which go on."""
         if self.stopped is None:
             self.stopped = cause
-            for wait in self._waits:
-                wait.reschedule(0)
+            for attempt in self._waiting:
+                attempt.interrupt()
 
     async def ask(self, request: Request, usage: Usage) -> None:
         """Set the request's reply or its error. Raises `Stopped` or `OverBudget`."""
-        failures, failed_s, delay = 0, 0.0, 0.0
+        history = _History()
         while request.reply is None and request.error is None:
-            waiting = monotonic()
-            encoded, body, worst, charged = await self._wait(request, delay)
-            started = monotonic()
-            request.queued_s += started - waiting - delay
-            try:
-                reply = await self._send(request, body, worst, usage)
-                reply.sent, reply.failed_s = encoded.sent, failed_s
-                if reply.input_tokens:
-                    written = reply.output_tokens or 0
-                    self._limits.rate.settle(charged, reply.input_tokens, written, encoded.cap)
-                request.reply = reply
-                self._count(reply, usage)
-                self._bodies.learn(request, reply)
-            except Fault as fault:
-                failed_s += monotonic() - started
-                failures += {Kind.LIMIT: 0, Kind.INVALID: 0, Kind.LATE: 2}.get(fault.kind, 1)
-                try:
-                    delay = self._recover(request, encoded, fault, failures, usage)
-                except (Stopped, Fault) as stop:
-                    self.stop(str(stop))
-                    raise Stopped(self.stopped) from None
-
-    async def _wait(
-        self, request: Request, delay: float
-    ) -> tuple[Encoded, bytes, float, dict[str, float]]:
-        if self.stopped is not None:
-            raise Stopped(self.stopped)
-        limits, price, held = self._limits, self._endpoint.price, False
-        try:
-            async with asyncio.timeout(None) as wait:
-                self._waits.add(wait)
-                if delay:
-                    await asyncio.sleep(delay)
-                await limits.slots.acquire()
-                held = True
-                encoded = self._bodies.encoded(request)
-                body = self._bodies.body(request, encoded)
-                read, written = self._bodies.expect(request)
-                request.turn, charged = await limits.rate.enter(read, written, encoded.cap)
-                worst = price.worst(len(body), encoded.cap) if price else 0.0
-                if not await self._budget.reserve(worst):
-                    raise OverBudget
             if self.stopped is not None:
-                self._budget.settle(worst, 0.0)
                 raise Stopped(self.stopped)
-            held = False
-            return encoded, body, worst, charged
-        except TimeoutError:
-            raise Stopped(self.stopped) from None
-        finally:
-            self._waits.discard(wait)
-            if held:
-                limits.slots.release()
+            attempt = Attempt(usage, asyncio.timeout(None), history.first_failed)
+            try:
+                await self._attempt(request, attempt, history)
+            except Fault as fatal:
+                self.stop(str(fatal))
+                raise Stopped(self.stopped) from None
+            finally:
+                self._limits.release(attempt)
 
-    async def _send(self, request: Request, body: bytes, worst: float, usage: Usage) -> Reply:
-        slots = self._limits.slots
-        request.attempts += 1
-        slots.sent()
-        started, when, in_flight = monotonic(), time(), slots.in_flight
-        latency: float | None = None
-        cost: float | None = None
+    async def _attempt(self, request: Request, attempt: Attempt, history: _History) -> None:
+        call = reply = fault = None
         try:
-            reply = await self._transport.send(request, body)
-            if self._endpoint.provider.local and not self._endpoint.model.price:
-                reply.cost_usd = 0.0
-            latency, cost = monotonic() - started, reply.cost_usd
+            async with attempt.scope:
+                call = await self._prepare(request, attempt, history)
+                if self.stopped is None and self._limits.start(attempt):
+                    request.attempts += 1
+                    reply = await self._transport.send(request, call.body)
         except TimeoutError:
-            slots.timed_out(started)
-            raise Fault(Kind.LATE, f"No reply within {self._timeout:g} s (--timeout)") from None
-        except Fault as fault:
-            cost = None if fault.maybe_billed else 0.0
-            raise
+            fault = Fault(Kind.LATE, f"No reply within {self._endpoint.timeout_s:g} s (--timeout)")
+        except Fault as error:
+            if not attempt.number:
+                raise
+            fault = error
         finally:
-            slots.ended(started, latency)
-            slots.release()
-            self._budget.settle(worst, cost)
-            if cost is None:
-                usage.unconfirmed_usd += worst
-                usage.lost_calls += latency is None
-        reply.latency_s, reply.started, reply.in_flight = latency, when, in_flight
-        return reply
+            if call:
+                self._settle(call, attempt, reply, fault)
+        if call and reply:
+            self._accept(request, call, attempt, history, reply)
+        elif call and fault:
+            self._recover(request, call, attempt, history, fault)
 
-    def _count(self, reply: Reply, usage: Usage) -> None:
-        self._reached, self._strikes, self._limited_since = True, 0, None
-        usage.calls += 1
-        if reply.cost_usd is None:
-            usage.unpriced += 1
-        else:
-            usage.spent_usd += reply.cost_usd
+    async def _prepare(self, request: Request, attempt: Attempt, history: _History) -> _Call:
+        """Wait out the backoff, then for a slot, the rate limits and the budget, in that order."""
+        limits = self._limits
+        self._waiting.add(attempt)
+        try:
+            if history.backoff_s:
+                await asyncio.sleep(history.backoff_s)
+                history.backoff_s = 0
+            queued = limits.clock()
+            await limits.acquire(attempt)
+            call = self._call(request, self._bodies.encoded(request))
+            if limits.rates.active:
+                read, written = self._bodies.expect(request)
+                attempt.metered = await limits.rates.acquire(read, written, call.encoded.cap)
+            if not self._budget.try_reserve(call.worst_usd):
+                call = call if history.needs_full_cap else self._with_lower_cap(request, call)
+                if not await self._budget.reserve(call.worst_usd):
+                    raise OverBudget
+            request.queued_s += limits.clock() - queued
+            return call
+        finally:
+            self._waiting.remove(attempt)
+
+    def _call(self, request: Request, encoded: Encoded) -> _Call:
+        body, price = self._bodies.body(request, encoded), self._endpoint.price
+        worst = price.worst(len(body), encoded.cap) if price else 0.0  # a token is at least a byte
+        return _Call(encoded, body, worst * self._price_factor)
+
+    def _with_lower_cap(self, request: Request, call: _Call) -> _Call:
+        """A large output cap reserves far more than a call costs, so the end of a budget would go
+        one call at a time. A reply that fits a lower cap is the same, and any other is resent."""
+        cap = likely_cap(self._profile, request.template.kind)
+        if cap is None or cap >= call.encoded.cap:
+            return call
+        lowered = self._call(request, self._bodies.encoded(request))
+        lowered.cap_lowered = lowered.encoded.cap < call.encoded.cap
+        return lowered
+
+    def _settle(
+        self, call: _Call, attempt: Attempt, reply: Reply | None, fault: Fault | None
+    ) -> None:
+        """Charge an attempt. One that was sent and has neither reply nor fault was cancelled."""
+        usage = attempt.usage
+        cost: float | None = 0.0
+        if reply:
+            cost = reply.cost_usd = 0.0 if self._free else reply.cost_usd
+            usage.unpriced += cost is None
+        elif attempt.number and (fault is None or fault.maybe_billed):
+            cost = None
+            usage.lost_calls += 1
+        self._budget.settle(call.worst_usd, cost)
+        if cost is None:
+            usage.unconfirmed_usd += call.worst_usd
+            return
+        usage.spent_usd += cost
+        if cost > call.worst_usd > 0:
+            self._price_factor = max(self._price_factor, 2 * cost / self._listed_worst(call))
+            usage.note(
+                f"{self._endpoint.name} billed more for a call than its price and output cap "
+                "allow, so later calls reserved more of the budget. Check --price."
+            )
+
+    def _listed_worst(self, call: _Call) -> float:
+        assert self._endpoint.price
+        return self._endpoint.price.worst(len(call.body), call.encoded.cap)
+
+    def _accept(
+        self, request: Request, call: _Call, attempt: Attempt, history: _History, reply: Reply
+    ) -> None:
+        now = self._limits.clock()
+        latency = now - attempt.started
+        self._limits.replied(attempt, now)
+        self._invalid_in_a_row = 0
+        if attempt.metered and reply.input_tokens:
+            read, written = reply.input_tokens, reply.output_tokens or 0
+            self._limits.rates.correct(attempt.metered, read, written, call.encoded.cap)
+        if call.cap_lowered and reply.finish == "length":
+            history.needs_full_cap = True
+            history.failed_s += latency
+            attempt.usage.retries += 1
+            return
+        reply.sent, reply.latency_s, reply.failed_s = call.encoded.sent, latency, history.failed_s
+        reply.started, reply.in_flight = time() - latency, attempt.in_flight
+        request.reply = reply
+        attempt.usage.calls += 1
+        self._bodies.learn(request, reply)
 
     def _recover(
-        self, request: Request, encoded: Encoded, fault: Fault, failures: int, usage: Usage
-    ) -> float:
-        """Get ready for another attempt, or settle that there will be none."""
-        self._reached = self._reached or fault.kind is not Kind.UNREACHABLE
-        if fault.kind is Kind.FATAL or (not self._reached and failures > 2):
-            raise Stopped(str(fault))
-        if (fault.wait or 0) > _PATIENCE_S:
-            raise Stopped(f"{fault} It asks us to wait {fault.wait:.0f} s")
-
-        if fault.kind is Kind.FILTERED:
-            request.reply = Reply("", "refusal", 0, 0, 0, 0, 0.0, None, encoded.sent)
-            self._count(request.reply, usage)
-        elif fault.kind is Kind.TOO_LONG:
-            if not self._bodies.adapt(fault, request, encoded):
+        self, request: Request, call: _Call, attempt: Attempt, history: _History, fault: Fault
+    ) -> None:
+        """Get ready for another attempt, or set the request's outcome. Raises a fatal `Fault`."""
+        usage, kind = attempt.usage, fault.kind
+        history.failed_s += self._limits.clock() - attempt.started
+        if fault.maybe_billed and call.worst_usd and not self._explained_a_loss:
+            self._explained_a_loss = True
+            usage.note(
+                f"Calls to {self._endpoint.name} were lost. The provider may bill them, so each "
+                f"counts as unconfirmed, at the most that it could cost. The first: {fault}"
+            )
+        used = self._limits.failed(attempt, fault)
+        if kind is Kind.FATAL:
+            raise fault
+        if kind is Kind.FILTERED:
+            request.reply = Reply("", "refusal", 0, 0, 0, 0, 0.0, None, call.encoded.sent)
+            usage.calls += 1
+        elif kind in (Kind.INVALID, Kind.TOO_LONG):
+            if not self._bodies.adapt(fault, request, call.encoded):
+                self._invalid_in_a_row += kind is Kind.INVALID
+                if self._invalid_in_a_row >= _MOST_INVALID:
+                    raise fault
                 request.error = str(fault)
-        elif fault.kind is Kind.INVALID:
-            if not self._bodies.adapt(fault, request, encoded):
-                self._give_up(request, str(fault), strike=1 / 20)
-        elif fault.kind is Kind.LIMIT:
-            self._hold_back(request, fault)
-            usage.retries += 1
-        elif failures >= _ATTEMPTS:
-            self._give_up(request, f"{fault} (tried {request.attempts} times)", strike=1)
+        elif kind is Kind.LIMIT:
+            usage.retries += 1  # the rate limiter does the waiting, for all callers together
+        elif history.attempts_used + used >= _ATTEMPTS:
+            request.error = f"{fault} (tried {request.attempts} times)"
         else:
             usage.retries += 1
-            backoff = min(_FIRST_WAIT_S * 2 ** (failures - 1), _LONGEST_WAIT_S)
-            return max(fault.wait or 0, backoff * self._jitter.uniform(0.5, 1))
-        return 0.0
+            history.attempts_used += used
+            history.first_failed = history.first_failed or attempt.number
+            backoff = min(_FIRST_WAIT_S * 2 ** (history.attempts_used - 1), _LONGEST_WAIT_S)
+            backoff *= self._jitter.uniform(0.5, 1) if used else 0  # an outage has its own timing
+            history.backoff_s = max(fault.wait or 0, backoff)
 
-    def _hold_back(self, request: Request, fault: Fault) -> None:
-        self._limited_since = self._limited_since or monotonic()
-        limited_for = monotonic() - self._limited_since
-        if limited_for > _PATIENCE_S:
-            raise Stopped(f"{fault} That has lasted {limited_for:.0f} s")
-        # The longer the refusals last, the longer we wait, whatever the provider says.
-        least = min(limited_for / 2, _LONGEST_WAIT_S) + (0.01 if fault.wait is not None else 0.1)
-        self._limits.rate.refused(request.turn, max(fault.wait or 0, least))
 
-    def _give_up(self, request: Request, error: str, strike: float) -> None:
-        self._strikes += strike
-        if self._strikes >= 3:
-            raise Stopped(error)
-        request.error = error
+def likely_cap(profile: Profile, kind: str) -> int | None:
+    """An output cap that the next reply is very likely to fit, if earlier replies show one."""
+    stats = profile.stats(kind)
+    return max(1 << (2 * stats.longest).bit_length(), 64) if stats.calls else None

@@ -1,49 +1,49 @@
-"""How many requests to have in flight."""
+"""How many calls to have in flight."""
 
 import asyncio
 import math
 import sys
 from collections import deque
-from time import monotonic
+from contextlib import suppress
 
-_MOST = 1024
+from listen_async.llm.attempts import Attempt, RecentFailures
+
+MOST = 1024  # unless the user asks for more
 _SPARE_FILES = 64
-_REST_ROUNDS = 16
-_QUICK_S = 0.1  # below this latency, a queue at the server does no harm
+_QUICK_S = 0.1  # with replies quicker than this, a queue at the server does no harm
+_TOGETHER_S = 0.02  # calls that leave this close together may arrive in any order
+_LEAST_ROUND = 16  # replies; the mean of fewer latencies is mostly noise
+_PAUSE_ROUNDS = 16
+_HEADROOM = 8  # during start-up, the limit is this many times the slots that we have seen in use
 
 
-def socket_room(wanted: int) -> int:
+def available_sockets(wanted: int) -> int:
     """How many sockets we can hold, up to `wanted`, after raising the soft limit if need be."""
     if sys.platform == "win32":
         return wanted
     import resource
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft == resource.RLIM_INFINITY:
+        return wanted
     needed = wanted + _SPARE_FILES
-    if soft != resource.RLIM_INFINITY and soft < needed:
-        needed = needed if hard == resource.RLIM_INFINITY else min(needed, hard)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
-    return max(needed - _SPARE_FILES, 1)
+    trying = needed if hard == resource.RLIM_INFINITY else min(needed, hard)
+    while trying > soft:
+        # macOS reports no hard limit, yet refuses a soft one above a ceiling of its own.
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (trying, hard))
+            soft = trying
+        trying //= 2
+    return max(min(soft, needed) - _SPARE_FILES, 1)
 
 
-class ConcurrencyLimit:
-    """Fixed where the user set it. Otherwise it doubles while that raises the throughput, and
-    halves while that does not lower it, which finds the slots of a local server.
+class Slots:
+    """A first-come, first-served semaphore whose size can change, which asyncio's cannot."""
 
-    A round is one window's worth of replies, and its throughput is size / latency (Little's law).
-    """
-
-    def __init__(self, fixed: int | None, first: int, models: int) -> None:
-        self._most = max(socket_room((fixed or _MOST) * models) // models, 1)
-        self._fixed = fixed is not None
-        self.size = min(fixed or first, self._most)
-        self.in_flight = self._taken = 0
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._taken = 0
         self._waiters: deque[asyncio.Future[None]] = deque()
-        self._full = False  # whether the size has held us back in this round
-        self._up: bool | None = None
-        self._trial: tuple[int, float] | None = None  # the size that we left, and its throughput
-        self._rest = self._misses = 0
-        self._begin(self.size)
 
     async def acquire(self) -> None:
         if self._taken < self.size and not self._waiters:
@@ -54,11 +54,12 @@ class ConcurrencyLimit:
         try:
             await waiter
         except asyncio.CancelledError:
-            if not waiter.cancelled():
+            if not waiter.cancelled():  # it had just been given a slot
                 self.release()
             raise
 
     def release(self) -> None:
+        """Free a slot. A change of `size` takes effect here."""
         self._taken -= 1
         while self._waiters and self._taken < self.size:
             waiter = self._waiters.popleft()
@@ -66,48 +67,139 @@ class ConcurrencyLimit:
                 self._taken += 1
                 waiter.set_result(None)
 
-    def sent(self) -> None:
-        self.in_flight += 1
-        self._full = self._full or self.in_flight >= self.size
 
-    def ended(self, started: float, latency: float | None) -> None:
-        """`latency` is None where no reply came."""
-        self.in_flight -= 1
-        if self._fixed or latency is None or started < self._since:
+class ConcurrencyLimit(Slots):
+    """Finds the fewest calls in flight that get all the throughput that a server has.
+
+    During start-up, each reply moves the limit towards a multiple of the slots that the server has
+    been seen to use. After that it moves in rounds of one reply for each slot: it tries a higher
+    limit and keeps it if throughput rose, or a lower one and keeps it if throughput did not fall.
+    A limit that the user has set is lowered only while the server refuses or loses calls.
+    """
+
+    def __init__(self, first: int, most: int, *, fixed: bool) -> None:
+        super().__init__(most if fixed else min(first, most))
+        self._first, self._most, self._fixed = self.size, most, fixed
+        self._start_up = None if fixed else _StartUp()
+        self._sent = self._sent_earlier = 0
+        self._sent_at = 0.0
+        self._refusals = RecentFailures()
+        self._cut_after = 0  # the number of the last attempt that was sent before the last cut
+        self._growth = 2.0
+        self._up = True
+        self._trial: tuple[int, float] | None = None  # the limit that we left, and its throughput
+        self._pause = 0  # rounds until the next trial
+        self._next_pause = 1
+        self._new_round(self.size)
+
+    def sent(self, attempt: Attempt) -> None:
+        if attempt.started > self._sent_at + _TOGETHER_S:
+            self._sent_earlier = self._sent
+        attempt.behind = self._sent_earlier
+        self._sent, self._sent_at = attempt.number, attempt.started
+        if attempt.in_flight >= self.size:
+            self._reached = True
+
+    def replied(self, attempt: Attempt, now: float, in_flight: int) -> None:
+        if self._fixed and self.size == self._most:
             return
-        self._latencies.append(latency)
-        if len(self._latencies) >= max(self.size, 4):
-            self._begin(self._next() if self._full else self.size)
+        if self._start_up:
+            ended = self._sent - in_flight
+            size = self._start_up.next_limit(self.size, attempt, now, in_flight, ended)
+            if (size := min(size, self._most)) != self.size:
+                self._up = size > self.size
+                self._new_round(size)
+        if attempt.number > self._round_after:
+            self._replies += 1
+            self._seconds += now - attempt.started
+            if self._replies >= max(self.size, _LEAST_ROUND):
+                self._new_round(self._next_limit() if self._reached else self.size)
 
-    def timed_out(self, started: float) -> None:
-        if not self._fixed and started >= self._since:
-            self._trial, self._up = None, False
-            self._begin(max(self.size // 2, 1))
+    def overloaded(self, attempt: Attempt, in_flight: int) -> None:
+        """The server refused a call as too many. It has accepted those that are still in flight."""
+        if self._refusals.add(attempt) or attempt.number <= self._cut_after:
+            self._cut(attempt, in_flight, growth=1.25)
 
-    def _begin(self, size: int) -> None:
-        self.size, self._since, self._full = size, monotonic(), False
-        self._latencies: list[float] = []
+    def losing_calls(self, attempt: Attempt) -> None:
+        """Many calls in a row got no reply, perhaps because they waited too long at the server."""
+        if attempt.number > self._cut_after:
+            self._cut(attempt, self.size // 4, growth=2)
 
-    def _next(self) -> int:
-        latency = math.fsum(self._latencies) / len(self._latencies)
-        if self._up is None:
-            # The first round left all at once, so a queue shows as a spread of latencies.
-            self._up = latency < max(3 * min(self._latencies), _QUICK_S)
-            return self.size
-        throughput = self.size / latency
+    def rate_limited(self) -> None:
+        self._start_up = None
+
+    def restart(self) -> None:
+        """Forget the cuts that an outage caused, as they say nothing of the server's capacity."""
+        if self._cut_after:
+            self._start_up = None if self._fixed else _StartUp()
+            self._cut_after, self._pause, self._next_pause, self._growth = 0, 0, 1, 2
+            self._new_round(max(self.size, self._first))
+
+    def _cut(self, attempt: Attempt, size: int, growth: float) -> None:
+        if attempt.number > self._cut_after:
+            self._cut_after = self._sent
+            self._pause, self._next_pause = self._next_pause, min(4 * self._next_pause, 64)
+        self._start_up, self._trial, self._up, self._growth = None, None, True, growth
+        self._new_round(max(min(size, self.size), 1))
+
+    def _new_round(self, size: int) -> None:
+        self.size = size
+        self._round_after = self._sent  # earlier calls were sent under another limit
+        self._replies, self._seconds = 0, 0.0
+        self._reached = False  # a limit that holds no call back cannot be judged
+
+    def _next_limit(self) -> int:
+        latency = max(self._seconds / self._replies, 1e-6)  # a coarse clock can measure zero
+        throughput = self.size / latency  # Little's law
+        if self._start_up:
+            queued = latency > 2 * max(self._start_up.quickest, _QUICK_S)
+            self._up = not queued or self.size < 2 * self._start_up.slots_seen
+            self._start_up = None
         if self._trial:
-            (size, before), self._trial = self._trial, None
-            if throughput < before * (1.25 if self.size > size else 0.85):
-                self._up, self._misses = not self._up, self._misses + 1
-                self._rest = _REST_ROUNDS * (self._misses > 1)
-                return size
-        if self._rest:
-            self._rest -= 1
+            (before, throughput_before), self._trial = self._trial, None
+            noise = 0.4 / math.sqrt(self._replies)
+            needed = 1 + 0.2 * (self.size / before - 1) if self.size > before else 0.95 - noise
+            if throughput < needed * throughput_before and not self._fixed:
+                self._up = not self._up
+                self._pause, self._next_pause = self._next_pause - 1, _PAUSE_ROUNDS
+                return before
+            self._growth, self._next_pause = 2, 1
+        if self._pause:
+            self._pause -= 1
             return self.size
         if not self._up and (latency < _QUICK_S or self.size == 1):
-            self._up, self._rest = True, _REST_ROUNDS
+            self._up, self._pause = True, _PAUSE_ROUNDS
             return self.size
-        size = min(2 * self.size, self._most) if self._up else self.size // 2
+        size = min(math.ceil(self._growth * self.size), self._most) if self._up else self.size // 2
         if size != self.size:
             self._trial = self.size, throughput
         return size
+
+
+class _StartUp:
+    """Sets the limit from single replies, since rounds take too long on a slow server."""
+
+    def __init__(self) -> None:
+        self.quickest = math.inf
+        self.slots_seen = 1  # the server has worked on at least this many calls at once
+        self._reply_times: deque[float] = deque()
+
+    def next_limit(self, size: int, call: Attempt, now: float, in_flight: int, ended: int) -> int:
+        latency = now - call.started
+        self.quickest = min(self.quickest, latency)
+
+        # One slot cannot finish two calls in less time than the quickest call took.
+        self._reply_times.append(now)
+        while now - self._reply_times[0] > 0.9 * self.quickest:
+            self._reply_times.popleft()
+        self.slots_seen = max(self.slots_seen, len(self._reply_times))
+        # Each earlier call that this one has overtaken must be in a slot of its own.
+        self.slots_seen = max(self.slots_seen, call.behind - ended + 2)
+
+        target = _HEADROOM * (self.slots_seen - 1) + 2
+        if target > size:
+            # Rounds are short on a quick server, and a leap there would only meet its rate limit.
+            step = min(int(_HEADROOM * latency), _HEADROOM) - 1
+            return min(size + max(step, 0), target)
+        queued = target < size <= in_flight + 1 and latency > max(3.5 * self.quickest, _QUICK_S)
+        return size - 1 if queued else size

@@ -1,158 +1,164 @@
-"""The gate that all callers of one model pass: its rate limits, told, stated or found out."""
+"""Keeps calls under an endpoint's rate limits: given by the user, stated in headers or learned."""
 
 import asyncio
 import math
-from collections import deque
-from collections.abc import Mapping
-from time import monotonic
+from collections.abc import Callable, Mapping
 
-from aiolimiter import AsyncLimiter
-
+from listen_async.llm.attempts import Attempt, RecentFailures
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.providers import METERS
 
-_MARGIN = 0.995  # of a limit, as our clock and the network's jitter are not the provider's
-_SLACK_S = 0.015  # the burst that makes up for late timers
-_TICK_S = 0.001  # timers are no finer, so less than this is carried on too
+_MARGIN = 0.995  # of a limit, because the provider's clock and ours differ
+_BURST_S = 0.015  # this much unused time may be made up, so that late timers cost no throughput
+_PROBE_S = 0.5  # a refusal comes back within this time
+_TICK_S = 0.001  # timers are no finer than this
 
 
-class Pace:
-    """Spreads amounts evenly at `rate` a second.
+class RateLimiter:
+    """Spreads calls evenly under every limit, in the order in which they come."""
 
-    The bucket holds seconds, not amounts, because aiolimiter's own rate cannot change. It has
-    no refund either, so a correction is carried into the next amount.
-    """
+    def __init__(self, endpoint: Endpoint, share: float, clock: Callable[[], float]) -> None:
+        """`share` is this process's part of each limit."""
+        model, self._provider = endpoint.model, endpoint.provider
+        self._share, self._clock = share, clock
+        given = {"requests": model.rpm, self._provider.token_meter: model.tpm}
+        self._given = {meter: limit for meter, limit in given.items() if limit}
+        self._stated: dict[str, str] = {}  # the last header seen for each meter
+        self._buckets: dict[str, _Bucket] = {}
+        for meter, per_minute in self._given.items():
+            self._set_limit(meter, per_minute)
+        self._estimator = _RateEstimator()
+        self._learned = _Bucket()
+        self._queue = asyncio.Lock()
+        self._refused_at: float | None = None  # the first refusal since the last pause
+        self._paused_until = 0.0
+        self.active = bool(self._given)  # if not, callers need not `acquire`
 
-    def __init__(self, rate: float) -> None:
-        self.rate = rate
-        self.correction = 0.0
-        self._bucket = AsyncLimiter(_SLACK_S, _SLACK_S)
+    async def acquire(self, read: float, written: float, cap: float) -> dict[str, float]:
+        """Wait until a call of about this many tokens may go. Returns what each meter counted."""
+        async with self._queue:
+            while (delay := self._free_at() - self._clock()) > _TICK_S:  # noqa: ASYNC110
+                await asyncio.sleep(delay)
+            now = self._clock()
+            if self._refused_at is not None:
+                if not self._estimator.update(self._refused_at, now):
+                    # Nothing has been accepted lately, so see how one call fares before the rest.
+                    self._paused_until = now + _PROBE_S
+                self._refused_at = None
+            self._learned.rate = self._estimator.rate(now)
+            self._learned.take(1, now)
+            metered = {meter: METERS[meter](read, written, cap) for meter in self._buckets}
+            for meter, amount in metered.items():
+                self._buckets[meter].take(amount, now)
+            return metered
 
-    async def take(self, amount: float) -> None:
-        amount += self.correction
-        seconds = amount / self.rate
-        if seconds < _TICK_S:
-            self.correction = amount
-            return
-        self.correction = 0.0
-        if seconds + _SLACK_S / 2 > self._bucket.max_rate:
-            await self._bucket.acquire(self._bucket.max_rate)  # let the smaller one drain
-            self._bucket = AsyncLimiter(seconds + _SLACK_S, seconds + _SLACK_S)
-        await self._bucket.acquire(seconds)
+    def sent(self, attempt: Attempt) -> None:
+        self._estimator.sent = attempt.number
+        if attempt.number == 1:
+            self._estimator.began = attempt.started
+
+    def correct(self, metered: Mapping[str, float], read: int, written: int, cap: int) -> None:
+        """Replace the tokens that we estimated by those that the provider reported."""
+        for meter, amount in metered.items():
+            bucket = self._buckets[meter]
+            bucket.free_at += (METERS[meter](read, written, cap) - amount) / bucket.rate
+
+    def read_headers(self, headers: Mapping[str, str]) -> None:
+        for meter, header in self._provider.limits.items():
+            stated = headers.get(header)
+            if stated and stated != self._stated.get(meter):
+                self._stated[meter] = stated
+                period_s = _whole_number(headers.get(self._provider.periods.get(meter, ""), ""))
+                if limit := _whole_number(stated):
+                    per_minute = limit * 60 / (period_s or 60)
+                    self._set_limit(meter, min(per_minute, self._given.get(meter, math.inf)))
+
+    def refused(self, attempt: Attempt, pause_s: float) -> None:
+        """The provider answered 429. Hold every caller back."""
+        now = self._clock()
+        self._estimator.refused(attempt)
+        if self._refused_at is None:
+            self._refused_at = now
+        self._paused_until = max(self._paused_until, now + pause_s)
+        self.active = True
+
+    def _free_at(self) -> float:
+        buckets = [*self._buckets.values(), self._learned]
+        return max([self._paused_until, *(bucket.free_at for bucket in buckets)])
+
+    def _set_limit(self, meter: str, per_minute: float) -> None:
+        self._buckets.setdefault(meter, _Bucket()).rate = per_minute / 60 * self._share * _MARGIN
+        self.active = True
 
 
-class Learner:
+def _whole_number(header: str) -> int:
+    return int(header) if header.isdecimal() and len(header) < 16 else 0
+
+
+class _Bucket:
+    """A leaky bucket. aiolimiter's cannot change its rate or take a correction."""
+
+    def __init__(self) -> None:
+        self.rate = math.inf  # per second
+        self.free_at = -math.inf
+
+    def take(self, amount: float, now: float) -> None:
+        self.free_at = max(self.free_at, now - _BURST_S) + amount / self.rate
+
+
+class _RateEstimator:
     """Finds a request rate that the provider does not state, from its refusals.
 
-    At each refusal the provider's bucket is empty, so what it accepted between two of them is
-    what it grants in that time. We go a little slower than that, then ever faster to test it.
+    At each refusal the provider's allowance is used up, so what it accepted between two refusals
+    is what it grants in that time. We go a little slower than that, then ever faster to test it.
     """
 
     def __init__(self) -> None:
         self.sent = self._refused = 0
-        self._last_refused: deque[int] = deque(maxlen=8)
-        self._limited = False
-        self._mark: tuple[float, int] | None = None
-        self._began = monotonic()
+        self.began = 0.0
+        self._refusals = RecentFailures()
+        self._limit_exists = False
+        self._mark: tuple[float, int] | None = None  # a refusal's time, and calls accepted by then
+        self._accepted_before = 0
         self._found = math.inf
         self._found_at = 0.0
-        self._patience_s = 1.0
+        self._first_grant = 0.0  # since we last kept to an estimate without being refused
+        self._step_s = 1.0  # the rate is 2% higher after one step, 8% after two, and so on
 
-    def rate(self) -> float:
-        waited = min((monotonic() - self._found_at) / self._patience_s, 30)
-        return self._found * math.pow(1.02, waited**2)
+    def rate(self, now: float) -> float:
+        steps = min((now - self._found_at) / self._step_s, 30)
+        return self._found * math.pow(1.02, steps**2)
 
-    def refused(self, turn: int) -> None:
-        """A limit refuses requests in a row. Scattered refusals are a busy provider, and slowing
-        down would not end them."""
+    def refused(self, attempt: Attempt) -> None:
         self._refused += 1
-        self._last_refused.append(turn)
-        if self._refused >= 8 and max(self._last_refused) - min(self._last_refused) < 10:
-            self._limited = True
+        self._limit_exists |= self._refusals.add(attempt)
 
-    def measure(self, refused_at: float) -> bool:
-        """Call when a pause ends. False until there is reason to think that a limit exists."""
-        now, accepted = monotonic(), self.sent - self._refused
-        then, before = self._mark or (math.inf, 0)
-        granted = 0.0  # too short a time to tell
-        if refused_at - then > 0.5:
-            granted = (accepted - before) / (refused_at - then)
+    def update(self, refused_at: float, now: float) -> bool:
+        """Call at the end of a pause. False if no call was accepted since the one before."""
+        accepted = self.sent - self._refused
+        before, self._accepted_before = self._accepted_before, accepted
+        if accepted <= before:  # a provider that accepts nothing does not show its rate
+            return False
+        marked_at, accepted_then = self._mark or (math.inf, 0)
+        granted = 0.0  # unknown, as the marks are too close together
+        if refused_at - marked_at > 0.5:
+            granted = (accepted - accepted_then) / (refused_at - marked_at)
         if granted or self._mark is None:
             self._mark = refused_at, accepted
         if self._found == math.inf:
-            granted = granted or accepted / (now - self._began)
-            if not (self._limited and granted):
-                return False
-        current = self.rate()
+            if not self._limit_exists:
+                return True
+            granted = granted or accepted / max(now - self.began, _TICK_S)
+        current = self.rate(now)
+        if granted and (current > 1.03 * self._found or not self._first_grant):
+            self._first_grant = granted
+        # A real limit grants the same however slowly we send. If the grant keeps falling with our
+        # rate, the refusals are scattered ones that slowing down will not end.
+        if granted and current < self._first_grant / 4:
+            self._found, self._limit_exists, self._first_grant = math.inf, False, 0.0
+            return True
         floor = 0 if current == math.inf else current / 2
         self._found = max(0.97 * min(granted or current, current), floor, 1 / 60)
         self._found_at = now
-        self._patience_s = max(1, now - refused_at, 10 / self._found)
+        self._step_s = max(1, now - refused_at, 10 / self._found)
         return True
-
-
-class RateLimiter:
-    def __init__(self, endpoint: Endpoint, share: float) -> None:
-        """`share` is this process's part of the limits."""
-        model, provider = endpoint.model, endpoint.provider
-        told = {"requests": model.rpm, provider.token_meter: model.tpm}
-        self._share = share
-        self._told = {meter: limit for meter, limit in told.items() if limit}
-        self._headers = provider.limits
-        self._stated: dict[str, str] = {}
-        self._paces: dict[str, Pace] = {}
-        for meter, limit in self._told.items():
-            self._limit(meter, limit)
-        self._learner = Learner()
-        self._learned: Pace | None = None
-        self._turn = asyncio.Lock()  # aiolimiter alone would let small amounts overtake
-        self._refused_at = 0.0  # since the last pause, if at all
-        self._open_at = 0.0
-
-    async def enter(self, read: float, written: float, cap: float) -> tuple[int, dict[str, float]]:
-        """Wait for room for a call of about this size. Returns its turn and its charge."""
-        charged = {}
-        if self._paces or self._learned or self._refused_at:
-            async with self._turn:
-                if self._refused_at:
-                    await self._sit_out()
-                for meter, pace in list(self._paces.items()):
-                    charged[meter] = METERS[meter](read, written, cap)
-                    await pace.take(charged[meter])
-                if self._learned:
-                    self._learned.rate = self._learner.rate()
-                    await self._learned.take(1)
-                if self._refused_at:
-                    await self._sit_out()
-        self._learner.sent += 1
-        return self._learner.sent, charged
-
-    def settle(self, charged: Mapping[str, float], read: float, written: float, cap: float) -> None:
-        """Correct the charge from the usage that the provider reported."""
-        for meter, amount in charged.items():
-            self._paces[meter].correction += METERS[meter](read, written, cap) - amount
-
-    def read(self, headers: Mapping[str, str]) -> None:
-        for meter, header in self._headers.items():
-            stated = headers.get(header)
-            if stated != self._stated.get(meter) and stated:
-                self._stated[meter] = stated
-                if stated.isdecimal() and len(stated) < 16 and int(stated):
-                    self._limit(meter, min(int(stated), self._told.get(meter, math.inf)))
-
-    def refused(self, turn: int, wait: float) -> None:
-        """Hold every caller back."""
-        self._learner.refused(turn)
-        self._refused_at = self._refused_at or monotonic()
-        self._open_at = max(self._open_at, monotonic() + wait)
-
-    def _limit(self, meter: str, per_minute: float) -> None:
-        rate = per_minute / 60 * self._share * _MARGIN
-        self._paces.setdefault(meter, Pace(rate)).rate = rate
-
-    async def _sit_out(self) -> None:
-        while (left := self._open_at - monotonic()) > 0:  # noqa: ASYNC110
-            await asyncio.sleep(left)
-        if self._learner.measure(self._refused_at) and not self._learned:
-            self._learned = Pace(self._learner.rate())
-        self._refused_at = 0.0

@@ -5,7 +5,6 @@ from itertools import pairwise
 import pytest
 from aiohttp import web
 
-from listen_async.llm.concurrency import ConcurrencyLimit
 from tests.provider import Provider
 from tests.running import bench
 
@@ -59,17 +58,3 @@ def test_a_tournaments_rounds_are_in_flight_together(provider):
 def test_chains_start_before_the_rest(provider):
     bench(provider, algorithms=["tournament", "utility"], replicates=5, concurrency=1)
     assert all("to weigh" in request.prompt for request in provider.requests[:5])
-
-
-@pytest.mark.parametrize(("slots", "first"), [(1, 2), (4, 32), (8, 2), (256, 32), (10**6, 32)])
-def test_the_window_finds_a_servers_slots(slots, first):
-    window, sizes = ConcurrencyLimit(None, first, 1), []
-    for turn in range(60):
-        size = window.size
-        queued = [1 + place // slots for place in range(size)]
-        for _ in range(size):
-            window.sent()
-        for latency in [max(size / slots, 1)] * size if turn else queued:
-            window.ended(float("inf"), latency)
-        sizes.append(size)
-    assert max(sizes[30:], key=sizes[30:].count) == min(slots, 1024)
