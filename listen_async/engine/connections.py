@@ -30,7 +30,8 @@ class Connections:
         model = endpoint.model
         name = repr([vars(model), endpoint.url, id(caller)])
         if name not in self._open:
-            key = endpoint.source, endpoint.key, model.concurrency, model.rpm, model.tpm, self._part
+            given = model.concurrency, model.rpm, model.tpm, model.outage_wait, endpoint.timeout_s
+            key = endpoint.source, endpoint.key, given, self._part
             if key not in _limits:
                 _limits[key] = Limits(endpoint, part=self._part, models=models)
             _users[key] += 1
@@ -49,11 +50,11 @@ class Connections:
 
 def _transport(endpoint: Endpoint, limits: Limits, caller: asyncio.AbstractEventLoop) -> Transport:
     if (function := endpoint.model.function) is None:
-        return Http(endpoint, endpoint.timeout_s, limits.rate.read)
+        return Http(endpoint, 100 * endpoint.timeout_s, limits.rates.read_headers)
 
     async def call(prompt: str) -> Any:
         return await function(prompt)
 
     # A user's function may use a client or a lock that belongs to the user's own loop.
     model = replace(endpoint.model, function=lambda prompt: run_on(caller, call(prompt)))
-    return Function(replace(endpoint, model=model), endpoint.timeout_s)
+    return Function(replace(endpoint, model=model), 100 * endpoint.timeout_s)

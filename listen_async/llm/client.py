@@ -4,7 +4,6 @@ import asyncio
 import random
 from time import time
 
-import anyio
 from msgspec import Struct
 
 from listen_async.errors import ListenError
@@ -16,7 +15,7 @@ from listen_async.llm.faults import Fault, Kind
 from listen_async.llm.limits import Limits
 from listen_async.llm.profile import Profile
 from listen_async.llm.request import Reply, Request
-from listen_async.llm.transport import Function, Http, Transport
+from listen_async.llm.transport import Transport
 from listen_async.llm.usage import Usage
 
 _ATTEMPTS = 8  # with 15% of requests failing, one call in four million runs out of them
@@ -58,16 +57,12 @@ class Client:
         profile: Profile,
         limits: Limits,
         budget: Budget,
-        transport: Transport | None = None,
+        transport: Transport,
     ) -> None:
         self._endpoint, self._profile = endpoint, profile
         self._limits, self._budget = limits, budget
         self._bodies = Bodies(endpoint, profile)
-        self._transport: Transport = transport or (
-            Function(endpoint, 100 * endpoint.timeout_s)
-            if endpoint.model.function
-            else Http(endpoint, 100 * endpoint.timeout_s, limits.rates.read_headers)
-        )
+        self._transport = transport
         self._free = endpoint.provider.local and not endpoint.model.price
         self._price_factor = 1.0  # above 1 once the provider has billed more than the worst case
         self._jitter = random.Random()
@@ -80,10 +75,6 @@ class Client:
     def notes(self) -> list[str]:
         """What the user should hear when the job ends."""
         return self._bodies.notes
-
-    async def aclose(self) -> None:
-        with anyio.CancelScope(shield=True):
-            await self._transport.close()
 
     def stop(self, cause: str) -> None:
         """Make every `ask` raise `Stopped`, but for the calls in flight, which go on."""
