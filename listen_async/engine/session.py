@@ -15,7 +15,8 @@ from listen_async.engine import dry_run
 from listen_async.engine.admission import Admission, Budgeted
 from listen_async.engine.backends.base import Backend
 from listen_async.engine.backends.cached import Cached, Lookup, Pending
-from listen_async.engine.backends.offline import Export, NotRecorded, Unreachable
+from listen_async.engine.backends.export import Export
+from listen_async.engine.backends.offline import NotRecorded, Unreachable
 from listen_async.engine.backends.simulated import Simulated
 from listen_async.engine.cell import Cell, Work, by_endpoint, size, typical_calls
 from listen_async.engine.loop import (
