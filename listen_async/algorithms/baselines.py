@@ -1,5 +1,7 @@
 """What the paper compares its algorithms with."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,6 +10,7 @@ from listen_async.algorithms.protocol import Asking, Outcome, ask_one, compute
 from listen_async.algorithms.questions import Choice
 from listen_async.algorithms.task import Task
 from listen_async.tables.table import Table
+from listen_async.tables.unread import Term, refuse_ambiguous, unread_rivals
 
 
 def random(task: Task, dice: Dice) -> Outcome:
@@ -17,20 +20,37 @@ def random(task: Task, dice: Dice) -> Outcome:
 
 def zscore(task: Task, dice: Dice) -> Asking[Outcome]:
     """The highest mean z-score over the attributes that have a direction."""
-    leaders = yield from compute(lambda: task.once("zscore", lambda: _leaders(task.table)))
-    return Outcome([int(leaders[int(dice.fraction() * len(leaders))])])
+    table, draw = task.table, dice.fraction()
+    leaders = yield from compute(lambda: task.once("zscore", lambda: _leaders(table)))
+    pick = int(leaders[int(draw * len(leaders))])
+    outcome = Outcome([pick])
+    if task.top and any(len(column.unread) for column in table.columns):
+        terms = yield from compute(lambda: list(_zscores(table)))
+        outcome.problems = unread_rivals(table, _total(table, terms), pick, terms)
+    return outcome
 
 
 def _leaders(table: Table) -> NDArray[np.intp]:
-    total = np.zeros(len(table))
+    total = _total(table, _zscores(table))
+    return np.flatnonzero(total == total.max())
+
+
+def _total(table: Table, terms: Iterable[Term]) -> NDArray[np.float64]:
+    return sum((term.scores for term in terms), np.zeros(len(table)))
+
+
+def _zscores(table: Table) -> Iterator[Term]:
+    refuse_ambiguous(column for column in table.columns if column.better)
     for column in table.columns:
         if column.better is None or column.values is None:
             continue
         values = column.values if column.better == "higher" else -column.values
         known = values[~np.isnan(values)]
         if len(known) and known.min() < known.max():
-            total += (np.nan_to_num(values, nan=known.min()) - known.mean()) / known.std()
-    return np.flatnonzero(total == total.max())
+            scores = (np.nan_to_num(values, nan=known.min()) - known.mean()) / known.std()
+            yield Term(column, scores, float(np.ptp(scores)))
+        elif len(column.unread):  # One different value would have a z-score of about this size.
+            yield Term(column, np.zeros(len(table)), len(table) ** 0.5)
 
 
 def full_batch(task: Task, dice: Dice) -> Asking[Outcome]:

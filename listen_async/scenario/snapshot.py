@@ -31,6 +31,8 @@ _COLUMN = (*_READING, "missing", "about", "better")
 _PROBLEM = ("utterance", "persona", "definitions")
 _SCENARIO = ("name", "synthetic", "strict", "credit")
 
+_DAMAGE = (OSError, LookupError, TypeError, ValueError, pa.ArrowException)
+
 _digests: WeakKeyDictionary[Table, str] = WeakKeyDictionary()
 _loaded: WeakValueDictionary[Path, Table] = WeakValueDictionary()
 
@@ -49,10 +51,11 @@ def fingerprint(scenario: Scenario) -> dict[str, str]:
 
 def save(folder: Path, scenario: Scenario) -> None:
     table = scenario.problem.table
-    about = {"columns": [_fields(c, _COLUMN) for c in table.columns], "notes": table.notes}
-    lines = hashlib.sha256(np.ascontiguousarray(table.lines, "<i8").data).hexdigest()
-    arrow = folder / f"table-{_digest([_table_digest(table), about, lines])}.arrow"
-    if not arrow.exists():
+    about = {"columns": [_column_fields(c) for c in table.columns], "notes": table.notes}
+    arrow = folder / _table_name(table, about)
+    try:
+        _read_table(arrow)
+    except _DAMAGE:
         _write_table(arrow, table, about)
     record = orjson.dumps(
         {
@@ -88,9 +91,10 @@ def load(folder: Path, name: str) -> Scenario:
             ceiling=record.get("ceiling"),
             **{key: record[key] for key in _SCENARIO},
         )
-    except (OSError, LookupError, TypeError, orjson.JSONDecodeError, pa.ArrowException) as error:
+    except _DAMAGE as error:
         raise BadInput(
-            f"The snapshot of {name!r} in {folder} is missing or damaged ({error})."
+            f"The snapshot of {name!r} in {folder} is missing or damaged ({error}). "
+            "Run the same `bench` command again to restore it."
         ) from None
 
 
@@ -101,6 +105,19 @@ def _path(folder: Path, name: str) -> Path:
 
 def _fields(thing: object, names: tuple[str, ...]) -> dict[str, Any]:
     return {name: getattr(thing, name) for name in names}
+
+
+def _column_fields(column: Column) -> dict[str, Any]:
+    """An ambiguity is left out when there is none, so that older snapshots keep their names."""
+    return _fields(column, (*_COLUMN, "ambiguity") if column.ambiguity else _COLUMN)
+
+
+def _table_name(table: Table, about: dict[str, Any]) -> str:
+    """A digest of all that the file holds, so that the name also serves as its checksum."""
+    rows = hashlib.sha256(np.ascontiguousarray(table.lines, "<i8").data)
+    for column in table.columns:
+        rows.update(np.ascontiguousarray(column.unread, "<i8").data)
+    return f"table-{_digest([_table_digest(table), about, rows.hexdigest()])}.arrow"
 
 
 def _digest(data: object) -> str:
@@ -142,6 +159,9 @@ def _write_table(path: Path, table: Table, about: dict[str, Any]) -> None:
         for part in ("values", "codes"):
             if (numbers := getattr(column, part)) is not None:
                 arrays[f"{part}:{column.name}"] = from_numpy(numbers)
+        if len(column.unread):
+            marks = np.bincount(column.unread, minlength=len(table)).astype(np.uint8)
+            arrays[f"unread:{column.name}"] = from_numpy(marks)
     metadata = {"table": orjson.dumps(about)}
     batch = pa.RecordBatch.from_arrays(list(arrays.values()), list(arrays), metadata=metadata)
     options = pa.ipc.IpcWriteOptions(compression="lz4")
@@ -164,8 +184,12 @@ def _read_table(path: Path) -> Table:
             cells=arrays[f"cells:{fields['name']}"],
             values=numbers(f"values:{fields['name']}"),
             codes=numbers(f"codes:{fields['name']}"),
+            unread=np.flatnonzero(numbers(f"unread:{fields['name']}")),
             **fields | {"levels": tuple(fields["levels"])},
         )
         for fields in about["columns"]
     )
-    return Table(tuple(columns), numbers("lines"), tuple(about["notes"]))
+    table = Table(tuple(columns), numbers("lines"), tuple(about["notes"]))
+    if _table_name(table, about) != path.name:
+        raise ValueError("its table no longer matches its checksum")
+    return table

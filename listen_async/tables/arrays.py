@@ -1,7 +1,7 @@
-"""Between Arrow, numpy and Python, through buffers.
+"""Conversions between Arrow, numpy and Python.
 
-`pa.array`, `pa.scalar`, `to_numpy` and any Python value given to a compute function import pandas
-where it is installed, which takes longer than reading most tables.
+These go through buffers because `pa.array`, `pa.scalar` and `to_numpy` import pandas where it is
+installed. That costs 0.16 s of CPU and 53 MB at each start, far more than reading most tables.
 """
 
 from collections.abc import Iterable
@@ -15,10 +15,12 @@ from numpy.typing import NDArray
 from listen_async.tables.grid import check_size
 
 Floats = NDArray[np.float64]
-Rows = NDArray[np.integer[Any]]
+Indices = NDArray[np.integer[Any]]
 
 
 def strings(texts: Iterable[str]) -> pa.Array:
+    texts = list(texts)
+    check_size(size=sum(map(len, texts)))  # One long text may stand in many cells.
     encoded = [text.encode("utf-8", "replace") for text in texts]
     ends = np.cumsum([0, *map(len, encoded)])
     check_size(size=int(ends[-1]))
@@ -32,7 +34,7 @@ def from_numpy(numbers: NDArray[Any]) -> pa.Array:
 
 
 def from_list(values: list[Any], kind: pa.DataType) -> pa.Array:
-    """Of numbers, booleans, strings or dicts, with None for null."""
+    """Converts numbers, booleans, strings or dicts. None becomes null."""
     known = [value for value in values if value is not None] if None in values else values
     if not known:
         return pa.nulls(len(values), kind)
@@ -53,13 +55,13 @@ def from_list(values: list[Any], kind: pa.DataType) -> pa.Array:
 
 
 def to_numpy(array: pa.Array) -> NDArray[Any]:
-    """Of numbers or booleans without nulls."""
+    """Converts numbers or booleans that have no nulls."""
     if pa.types.is_boolean(array.type):
         return to_numpy(array.cast(pa.uint8())).view(bool)
     return np.from_dlpack(array)
 
 
-def take(array: pa.Array, rows: Rows) -> pa.Array:
+def take(array: pa.Array, rows: Indices) -> pa.Array:
     return array.take(from_numpy(np.asarray(rows, np.int64)))
 
 
@@ -73,7 +75,7 @@ def sizes(cells: pa.Array) -> NDArray[np.int32]:
 
 
 def sample(cells: pa.Array, count: int = 128) -> pa.Array:
-    """Filled cells from all over the column. Golden-ratio steps fall in with no period in it."""
+    """Filled cells from all over a column. Golden-ratio steps avoid any repeating pattern."""
     rows = np.flatnonzero(sizes(cells))
     if len(rows) > count:
         rows = rows[sorted({int(step * 0.6180339887 % 1 * len(rows)) for step in range(count)})]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from listen_async.tables.arrays import Floats
-from listen_async.tables.hints import Hints, Reading
+from listen_async.tables.context import Context, Parsed
 from listen_async.tables.shapes import Shape, Shapes
 
 ORDERS = ("day-first", "month-first")
@@ -62,7 +62,7 @@ class _Date:
     weekday: int | None
 
 
-def moments(shapes: Shapes, hints: Hints) -> Reading:
+def moments(shapes: Shapes, context: Context) -> Parsed:
     dates, times, undated = [], shapes.blank(), 0
     for shape in shapes:
         if shape.text.lower() == "noon":
@@ -74,21 +74,21 @@ def moments(shapes: Shapes, hints: Hints) -> Reading:
             times[shape.rows] = date.seconds if date else _seconds(shape, clock)
             undated += 0 if date else len(shape.rows)
     # Timetables add the date only to what falls on another day: 13:15, then 01:10 22 Mar.
-    if (clocks := Reading("time", times)).count and (
-        hints.told == "time" or undated * 4 > clocks.count
+    if (clocks := Parsed("time", times)).count and (
+        context.forced == "time" or undated * 4 > clocks.count
     ):
         # 36:10 is no time of day, so its neighbours are lengths of time too.
         spans = any(
             re.fullmatch(r"[0-9]+:[0-9:]+", s.text) and np.isnan(times[s.rows]).any()
             for s in shapes
         )
-        if hints.told == "time" or not (spans or hints.named("duration|length|runtime")):
+        if context.forced == "time" or not (spans or context.named("duration|length|runtime")):
             return clocks
-    reading = Reading("date", shapes.blank())
-    _order(dates, hints)
+    reading = Parsed("date", shapes.blank())
+    _order(dates, context)
     if yearless := [date for date in dates if date.year is None]:
         year = _give_years(yearless)
-        reading.notes.append(f"Column {hints.name!r} has dates without a year; took {year}.")
+        reading.notes.append(f"Column {context.name!r} has dates without a year; took {year}.")
     for date in dates:
         reading.values[date.shape.rows] = (
             _days(date.year, date.month, date.day) * DAY + date.seconds
@@ -96,10 +96,10 @@ def moments(shapes: Shapes, hints: Hints) -> Reading:
     return reading
 
 
-def from_serials(reading: Reading) -> Reading:
+def from_serials(reading: Parsed) -> Parsed:
     """Spreadsheets count days from the end of 1899."""
     days = np.where((reading.values > 0) & (reading.values < 1e5), reading.values, np.nan)
-    return Reading("date", ((days - 25_569) * DAY).round())
+    return Parsed("date", ((days - 25_569) * DAY).round())
 
 
 def _seconds(shape: Shape, clock: re.Match[str] | None) -> Floats:
@@ -140,18 +140,18 @@ def _date(shape: Shape, clock: re.Match[str] | None) -> _Date | None:
     )
 
 
-def _order(dates: list[_Date], hints: Hints) -> None:
+def _order(dates: list[_Date], context: Context) -> None:
     """Swap day and month where the column, or else the table, puts the month first."""
     either = [date for date in dates if date.either]
     doubtful = [d for d in either if ((d.day != d.month) & (d.day <= 12) & (d.month <= 12)).any()]
     shown = {ORDERS[0] for d in either if ((d.day > 12) & (d.day <= 31) & (d.month <= 12)).any()}
     shown |= {ORDERS[1] for d in either if ((d.month > 12) & (d.month <= 31) & (d.day <= 12)).any()}
-    if hints.told in ORDERS:
-        shown = {hints.told}
-    elif doubtful and len(shown := shown or hints.habits.seen.intersection(ORDERS)) != 1:
+    if context.forced in ORDERS:
+        shown = {context.forced}
+    elif doubtful and len(shown := shown or context.conventions.seen.intersection(ORDERS)) != 1:
         shape = doubtful[0].shape
         why = "may start with the day or the month"
-        raise hints.ambiguous(shape.rows[0], shape.text, why, ORDERS)
+        raise context.ambiguous(shape.rows[0], shape.text, why, ORDERS)
     for date in either:
         swap = np.full(len(date.day), ORDERS[1] in shown) if len(shown) == 1 else date.month > 12
         date.day, date.month = np.where(swap, [date.month, date.day], [date.day, date.month])

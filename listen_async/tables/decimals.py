@@ -7,7 +7,7 @@ import numpy as np
 
 from listen_async.tables.amounts import Amount, Span
 from listen_async.tables.arrays import Floats
-from listen_async.tables.hints import Hints
+from listen_async.tables.context import Context
 from listen_async.tables.shapes import Shape
 
 POINT, COMMA = STYLES = ("decimal-point", "decimal-comma")
@@ -25,10 +25,10 @@ def _fitting(shape: Shape, span: Span) -> list[str]:
     return [style for style in STYLES if _SPELLING[style].fullmatch(shape.text, *span)]
 
 
-def style(amounts: Sequence[Amount], hints: Hints) -> str:
+def style(amounts: Sequence[Amount], context: Context) -> str:
     """How to read the column's cells that allow both, such as 1,250."""
-    if hints.told in STYLES:
-        return hints.told
+    if context.forced in STYLES:
+        return context.forced
     shown, doubtful, hundreds = set(), [], False
     for amount in amounts:
         shape, span = amount.shape, amount.terms[0][0]
@@ -43,22 +43,22 @@ def style(amounts: Sequence[Amount], hints: Hints) -> str:
             hundreds |= len(number) >= 3 and amount.unit == amounts[0].unit
     if len(shown) == 1 or not doubtful:
         return min(shown, default=POINT)
-    if hints.typed:
+    if context.typed:
         return POINT
     if not shown:
         points = [amount for amount, point in doubtful if point]
         # 950 beside 1.200, or €1.200, rarely means a little over one.
         odd = any(a.currency or (hundreds and a.unit == amounts[0].unit) for a in points)
-        seen = hints.habits.seen.intersection(STYLES)
+        seen = context.conventions.seen.intersection(STYLES)
         if seen == {COMMA}:
             return COMMA
-        semicolons = hints.habits.grid.separator == ";"
+        semicolons = context.conventions.grid.separator == ";"
         if semicolons and hundreds and not seen and len(points) in (0, len(doubtful)):
             return COMMA if points else POINT
         if not odd and (seen == {POINT} or not semicolons):
             return POINT
     shape = doubtful[0][0].shape
-    raise hints.ambiguous(shape.rows[0], shape.text, "may have decimals or thousands", STYLES)
+    raise context.ambiguous(shape.rows[0], shape.text, "may have decimals or thousands", STYLES)
 
 
 def value(shape: Shape, span: Span, preferred: str) -> Floats:

@@ -15,13 +15,14 @@ from pyarrow import csv as arrow_csv
 
 from listen_async.errors import BadInput
 from listen_async.tables import arrays
-from listen_async.tables.grid import MAX_BYTES, Grid, Raw, check_size
+from listen_async.tables.grid import MAX_BYTES, Grid, RawColumn, check_size
 from listen_async.tables.layout import HEAD, find_header
 
 _PREFIX = re.compile(rb'"?sep=([ -~\t])"?[,;]*(?=[\r\n])')
 _NUMBER = re.compile(r"[^\w,]{0,2}[0-9]+(?:(?:,[0-9]{3})*(?:\.[0-9]+)?|,[0-9]{1,2})[^\w,]{0,2}")
+_SPACED = re.compile(rb'"[^"\n]*+"(?: "[^"\n]*+")++\r?\n')  # the header of R's write.table
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n|$)")
-_BLOCK = 16 << 20  # Arrow needs a row to fit in one
+_BLOCK = 16 << 20  # Arrow needs each row to fit in one block.
 
 
 def read_delimited(data: bytes) -> Grid:
@@ -30,16 +31,20 @@ def read_delimited(data: bytes) -> Grid:
     separator = ""
     if prefix := _PREFIX.match(data):
         data, separator = data[prefix.end() :], prefix[1].decode()
+    elif _SPACED.match(data):
+        separator = " "
     breaks = _count(data, 10) or _count(data, 13)
     check_size(rows=breaks - HEAD)
     separator = separator or max("\t;,|", key=lambda candidate: _regularity(data, candidate))
     head = list(islice(_records(data, separator), HEAD))
     check_size(columns=max(map(len, head), default=0))
     widest = max(head or [[""]], key=lambda row: sum(cell[:1] == " " for cell in row))
-    if len(widest) > 1 and all(cell[:1] == " " for cell in widest[1:]):
-        # Arrow takes a quote after a space for text.
+    spaced = len(widest) > 1 and all(cell[:1] == " " for cell in widest[1:])
+    if (escaped := _has_escaped_quotes(data, separator)) or spaced:
+        # Arrow takes a quote after a space for text, so the file is first written the usual way.
+        usual = re.sub(rb'\\(["\\])', _unescape, data) if escaped else data
         tidy = io.StringIO()
-        csv.writer(tidy, delimiter=separator).writerows(_records(data, separator, spaced=True))
+        csv.writer(tidy, delimiter=separator).writerows(_records(usual, separator, spaced=spaced))
         data = tidy.getvalue().encode()
         head = list(islice(_records(data, separator), HEAD))
     header = find_header(head)
@@ -47,20 +52,23 @@ def read_delimited(data: bytes) -> Grid:
     list(islice(reader, header.end))
     skipped = reader.line_num
     start = sum(len(line[0]) for line in islice(_LINE.finditer(data), skipped))
-    width = max(len(header.names), Counter(map(len, head)).most_common(1)[0][0])
+    widths = Counter(map(len, head[header.end :] or head))
+    width = max(len(header.names), widths.most_common(1)[0][0])
     check_size(rows=breaks - HEAD, columns=width)
     columns, spilt = _parse(pa.py_buffer(data)[start:], separator, width)
 
-    heights = np.ones(len(columns[0]), np.int64)
-    if skipped + len(heights) != breaks + (data[-1:] not in b"\r\n"):
+    if skipped + len(columns[0]) != breaks + (data[-1:] not in b"\r\n"):
         for cells in columns:
             if re.search(rb"[\r\n]", cells.buffers()[2]):
-                inside = arrays.to_numpy(pc.count_substring_regex(cells, r"\r\n?|\n"))
-                heights += inside
-                tall = arrays.take(cells, np.flatnonzero(inside))
+                tall = cells.filter(pc.match_substring_regex(cells, r"[\r\n]"))
                 if (arrays.to_numpy(pc.count_substring(tall, separator)) >= width - 1).any():
                     _check_quotes(data, separator)
-    lines = skipped + 1 + np.cumsum(heights) - heights
+                    break
+    lines = header.end + 1 + np.arange(len(columns[0]))
+    unsplit = separator == "\t" or data.startswith(b'"', start)
+    if len(header.names) + 1 == width and _has_row_names(head[header.end :], width, unsplit):
+        header.names.insert(0, "")
+        header.abouts.insert(0, "")
     for cells in columns[len(header.names) :]:
         spilt += np.flatnonzero(arrays.sizes(pc.utf8_trim_whitespace(cells)))[:1].tolist()
     if spilt:
@@ -68,8 +76,40 @@ def read_delimited(data: bytes) -> Grid:
             f"Line {lines[min(spilt)]} has more cells than the header's {len(header.names)}. "
             f"Put quotes around cells that hold {separator!r}, or name every column."
         )
-    raw = map(Raw, header.names, columns, header.abouts)
+    raw = map(RawColumn, header.names, columns, header.abouts)
     return Grid(list(raw), lines, header.notes, separator)
+
+
+def _has_escaped_quotes(data: bytes, separator: str) -> bool:
+    """Whether a backslash escapes quotes. If the file is valid CSV as it is, it does not."""
+    if b'\\"' not in data:
+        return False
+    try:
+        for _ in _records(data, separator, spaced=True, strict=True):
+            pass
+    except csv.Error:
+        return True
+    return False
+
+
+def _unescape(match: re.Match[bytes]) -> bytes:
+    return b'""' if match[1] == b'"' else match[1]
+
+
+def _has_row_names(body: list[list[str]], width: int, unsplit: bool) -> bool:
+    """R writes a name before each row, and no header cell above those names."""
+    rows = [row for row in body if row]
+    if any(len(row) != width for row in rows) or not any(row[-1] for row in rows):
+        return False
+    # An unquoted comma in "1,250", "12,5" or "Leeds, UK" also makes each row one cell too long.
+    points = any(re.fullmatch(r"-?[0-9]*\.[0-9]+", cell) for row in rows for cell in row)
+    split = re.compile(rf".*, .*|\D*[0-9]+,[0-9]{{{3 if points else '1,3'}}}(?![0-9.]).*")
+    pairs = ([",".join(row[i : i + 2]) for row in rows] for i in range(width - 1))
+    names = [row[0] for row in rows]
+    sure = unsplit or names == [str(number) for number in range(1, len(rows) + 1)]
+    return len(set(names)) == len(rows) and (
+        sure or not any(all(map(split.fullmatch, cells)) for cells in pairs)
+    )
 
 
 def _count(data: bytes, byte: int) -> int:
@@ -93,7 +133,7 @@ def _regularity(data: bytes, separator: str) -> tuple[int, int]:
     count = sum(map(any, rows))
     if widths.total() >= count or (agreed[0] > 1 and 3 * widths.total() >= count):
         return agreed
-    return 0, 0  # then the first candidate wins, which a file of one column does not hold
+    return 0, 0  # If no separator is regular the first one wins, and the file has one column.
 
 
 def _check_quotes(data: bytes, separator: str) -> None:

@@ -1,4 +1,4 @@
-"""What every format is read into: named columns of strings, within the limits."""
+"""The grid of strings that every format is read into, and the limits on its size."""
 
 from dataclasses import dataclass, field
 
@@ -16,7 +16,7 @@ MAX_CELL_BYTES = 250_000
 
 
 @dataclass
-class Raw:
+class RawColumn:
     name: str
     cells: pa.Array
     about: str = ""  # from further header rows: a group's name, a unit
@@ -26,18 +26,18 @@ class Raw:
 
 @dataclass
 class Grid:
-    columns: list[Raw]
+    columns: list[RawColumn]
     lines: NDArray[np.int64]
     notes: list[str] = field(default_factory=list)
     separator: str = ""
 
 
-def check_size(*, rows: int = 0, columns: int = 0, size: int = 0) -> None:
+def check_size(*, rows: int = 0, columns: int = 0, cells: int = 0, size: int = 0) -> None:
     for found, limit, what in (
-        (size, MAX_BYTES, "bytes"),
+        (size, MAX_BYTES, "bytes when unpacked"),
         (rows, MAX_ROWS, "rows"),
         (columns, MAX_COLUMNS, "columns"),
-        (rows * columns, MAX_CELLS, "cells"),
+        (cells or rows * columns, MAX_CELLS, "cells"),
     ):
         if found > limit:
             raise BadInput(f"The table has more than {limit:,} {what}. Keep only what you need.")

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from listen_async.tables import arrays
-from listen_async.tables.hints import Hints
+from listen_async.tables.context import Context
 from listen_async.tables.table import Column
 from listen_async.tables.units import MISSING
 
@@ -32,7 +32,7 @@ _ADDRESS = re.compile(
 )
 
 
-def role(cells: pa.Array, sample: list[str], hints: Hints) -> str | None:
+def role(cells: pa.Array, sample: list[str], context: Context) -> str | None:
     """Gives "id" for what only identifies a row, and "label" for digits that measure nothing."""
     filled = [cell.strip() for cell in sample if cell.strip().lower() not in MISSING]
     if not filled:
@@ -40,40 +40,44 @@ def role(cells: pa.Array, sample: list[str], hints: Hints) -> str | None:
     if sum(map(bool, map(_ADDRESS.fullmatch, filled))) >= 0.8 * len(filled):
         return "id"
     unique = len(set(filled)) > 0.5 * len(filled)
-    if hints.named(_ID_NAME):
+    if context.named(_ID_NAME):
         return "id" if unique else "label"
     if all(re.fullmatch(r"\+[0-9 ]{10,20}", cell) for cell in filled):  # phone numbers
         return "label"
     if all(re.fullmatch(r"[0-9]{1,18}(\.0?)?", cell) for cell in filled):
         numbers = [int(cell.partition(".")[0]) for cell in filled]
-        headed = not hints.habits.grid.columns[-1].name.startswith("column ")
-        if _counts_rows(cells, numbers, hints) or (unique and headed and hints.named(_ROW_NAME)):
+        headed = not context.conventions.grid.columns[-1].name.startswith("column ")
+        if _counts_rows(cells, numbers, context) or (
+            unique and headed and context.named(_ROW_NAME)
+        ):
             return "id"
         if any(re.fullmatch("0[0-9]{4,}", cell) for cell in filled):
             return "label"
-    return "label" if hints.named(_CODE_NAME) else None
+    return "label" if context.named(_CODE_NAME) else None
 
 
-def _counts_rows(cells: pa.Array, sample: list[int], hints: Hints) -> bool:
+def _counts_rows(cells: pa.Array, sample: list[int], context: Context) -> bool:
     """1, 2, 3 may well be bedrooms, so the count must be long, and first or unnamed."""
-    first = hints.habits.grid.columns[0].name == hints.name and not hints.named("rank|place")
-    first = first or hints.named(r"^column \d+$")
+    first = context.conventions.grid.columns[0].name == context.name and not context.named(
+        "rank|place"
+    )
+    first = first or context.named(r"^column \d+$")
     rising = len(cells) >= 12 and sample[0] <= 1 and sample == sorted(set(sample))
     last = cells[-1].as_py().strip().partition(".")[0]
     return first and rising and last == str(sample[0] + len(cells) - 1)
 
 
-def label(name: str, cells: pa.Array, sample: list[str], told: str | None) -> Column:
+def label(name: str, cells: pa.Array, sample: list[str], forced: str | None) -> Column:
     """A category where there are few enough different values, or else text."""
     few = len(set(sample)) <= MAX_LEVELS and sum(map(len, sample)) <= MAX_LEVEL_LENGTH * len(sample)
-    if told == "category" or (told not in ("text", "id") and few):
-        column = _category(name, cells, limit=len(cells) if told == "category" else MAX_LEVELS)
+    if forced == "category" or (forced not in ("text", "id") and few):
+        column = _category(name, cells, limit=len(cells) if forced == "category" else MAX_LEVELS)
         if column:
             return column
     short = arrays.take(cells, np.flatnonzero(arrays.sizes(cells) <= 16))
     marked = pc.is_in(pc.ascii_lower(pc.ascii_trim_whitespace(short)), value_set=_MISSING)
     text = Column(name, "text", cells, missing=marked.true_count)
-    return replace(text, kind="id") if told == "id" else text
+    return replace(text, kind="id") if forced == "id" else text
 
 
 def _category(name: str, cells: pa.Array, limit: int) -> Column | None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from listen_async.errors import BadInput
 from listen_async.tables import arrays
-from listen_async.tables.grid import Grid, Raw, quoted
+from listen_async.tables.grid import Grid, RawColumn, quoted
 from listen_async.tables.units import CURRENCY, FIGURE, MISSING, split_unit
 
 HEAD = 60  # rows in which the header is looked for
@@ -19,6 +19,16 @@ HEAD = 60  # rows in which the header is looked for
 _MEASURE = re.compile(rf"[-−+( ]*+(?:{CURRENCY}\s*)?[-0-9.,/:\s]++(?:%|{CURRENCY})?")
 _UNIT = re.compile(rf"[(\[].*[)\]]|{CURRENCY}(?:/.*)?|units?")
 _REMARK = re.compile(r"(?i)[*†]|# |(?:source|note)s?:")
+_NOTE_LABEL = re.compile(
+    r"(?i).*:|#.*|(?:data |last )?(?:source|note|date|title|updated|author|version|report"
+    r"|units?|currency|(?:created|exported|generated|prepared|downloaded|published|retrieved)"
+    r"(?: \w+)?|as of|quelle|stand|erstellt.*|fuente|fonte|bron"
+    r"|källa|źródło|источник|来源|出典|mise? à jour)s?"
+)
+_NO_NAME = re.compile(
+    r"(?i)\b(?:call|ask|request|contact|free|sold|poa|none|unlimited"
+    r"|anfrage|demande|consult)"
+)
 TOTAL = re.compile(
     r"(?i)\W*+(?:(?:grand |sub-?)?(?P<sum>total[se]?|sum|summe|gesamt|suma|razem|итого|合计|总计)"
     r"|average|avg|mean|median)(?: ?\(.*\)|:? [0-9]+ \w+| general)?\W*"
@@ -45,13 +55,14 @@ def find_header(head: Sequence[Sequence[str]]) -> Header:
 
     def is_title(i: int) -> bool:
         if filled[i] == 1 and usual > 1:
-            return usual > 2 or bool(rows[i][0])  # or else the header beside an unnamed index
+            return usual > 2 or bool(rows[i][0])  # If not, it is a header beside an index.
         apart = any(j not in rows for j in range(i, min(i + 8, places[-1])))
         labelled = _is_detail(rows[i]) or apart
         narrow = not any(rows[i][usual - 1 :])
         return 2 * filled[i] <= usual or (filled[i] == 2 and narrow and labelled)
 
     first = next((n for n, i in enumerate(places) if not is_title(i)), 0)
+    first += (notes_above := _count_notes([rows[i] for i in places[first:]]))
     last = first
     while last + 2 < len(places) and _continues([rows[i] for i in places[last:]]):
         last += 1
@@ -60,7 +71,7 @@ def find_header(head: Sequence[Sequence[str]]) -> Header:
     end = places[last + ruled] + 1
     notes = []
     groups = rows.get(places[first] - 1, [])
-    if any(groups[1:]) and not _is_detail(groups):
+    if any(groups[1:]) and not (notes_above or _is_detail(groups)):
         first -= 1
         stack.insert(0, groups)
     if first:
@@ -73,8 +84,35 @@ def find_header(head: Sequence[Sequence[str]]) -> Header:
     return Header(names[: max(len(head[i]) for i in places[first : last + 1])], abouts, end, notes)
 
 
+def _count_notes(rows: Sequence[Sequence[str]]) -> int:
+    """How many rows such as "Source, Tenant survey" stand above the header of a narrow table.
+
+    The header is the last row of words above the figures. An item may have words there too, such
+    as "call us", so the rows above must be labelled as notes or be at least two.
+    """
+    for place in range(min(12, len(rows) - 2), 0, -1):
+        columns = _numeric(rows[place + 1 :])
+        words = [rows[place][column] for column in columns]
+        if not words or not all(map(_could_be_name, words)):
+            continue
+        others = [row for row in rows[:place] if not _NOTE_LABEL.fullmatch(row[0])]
+        if any(FIGURE.match(row[column]) for row in others[1:] for column in columns):
+            continue
+        labelled = not others and (place > 1 or rows[0][0].lower() not in ("date", "title"))
+        above = {row[columns[0]] for row in rows[: place + 1]}
+        below = (row[column] for row in rows[place + 1 :] for column in columns)
+        alone = place > 1 and len(above) > place and not any(map(_could_be_name, below))
+        if labelled or (alone and all(rows[place - 1]) and not _is_units(rows[place])):
+            return place
+    return 0
+
+
+def _could_be_name(cell: str) -> bool:
+    return not (FIGURE.match(cell) or cell.lower() in MISSING or _NO_NAME.search(cell))
+
+
 def _is_detail(row: Sequence[str]) -> bool:
-    """Such as "Exported by:", then a name."""
+    """Whether a row is a detail of an export, such as "Exported by:" and a name."""
     return row[0].endswith(":") or row[0].startswith("# ") or any(map(FIGURE.match, row))
 
 
@@ -88,7 +126,7 @@ def _numeric(rows: Sequence[Sequence[str]]) -> list[int]:
 
 
 def _is_data(row: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
-    """Years and 0, 1, 2 are headers often enough; other figures are not."""
+    """Whether a first row is an item. Of figures, only years and 0, 1, 2 are likely headers."""
     cells = [row[place] for place in _numeric(body)]
     years = all(re.search("(19|20)[0-9]{2}", cell) for cell in cells)
     counting = len(cells) > 1 and all(map(str.isdecimal, cells))
@@ -136,7 +174,7 @@ def _names(stack: list[list[str]]) -> tuple[list[str], list[str]]:
 
 
 def trim(grid: Grid) -> None:
-    """Drop the rows that are no items, and columns with neither a name nor a cell."""
+    """Drop the rows that are not items, and columns with neither a name nor a cell."""
     blank = np.arange(len(grid.lines))
     for column in grid.columns:
         if len(blank):
@@ -161,7 +199,7 @@ def trim(grid: Grid) -> None:
     grid.columns = [c for c in grid.columns if c.name.strip() or arrays.sizes(c.cells).any()]
 
 
-def _rows(grid: Grid, places: arrays.Rows) -> list[list[str]]:
+def _rows(grid: Grid, places: arrays.Indices) -> list[list[str]]:
     columns = (arrays.take(column.cells, places).to_pylist() for column in grid.columns)
     return [[cell[:200].strip() for cell in row] for row in zip(*columns, strict=True)]
 
@@ -169,7 +207,7 @@ def _rows(grid: Grid, places: arrays.Rows) -> list[list[str]]:
 def _breaks(grid: Grid) -> NDArray[np.bool_]:
     """Which rows close a section with a subtotal, or open one with the header again."""
 
-    def among(column: Raw, *words: str) -> NDArray[np.bool_]:
+    def among(column: RawColumn, *words: str) -> NDArray[np.bool_]:
         return arrays.to_numpy(pc.is_in(column.cells, value_set=arrays.strings(words)))
 
     named = [column for column in grid.columns if column.name][:3]
@@ -180,7 +218,7 @@ def _breaks(grid: Grid) -> NDArray[np.bool_]:
     return np.where(headers, True, subtotals)
 
 
-def _footnotes(rows: list[list[str]], places: arrays.Rows) -> int:
+def _footnotes(rows: list[list[str]], places: arrays.Indices) -> int:
     """How many of the last rows are remarks: lone first cells, marked or below a blank row."""
     count = 0
     for place in range(len(rows) - 1, 0, -1):
@@ -206,7 +244,7 @@ def _closing(rows: list[list[str]]) -> int:
 
 
 def _is_item(row: list[str], above: list[list[str]]) -> bool:
-    """Total is a brand too: its row is full, and none of its figures is large enough for a sum."""
+    """Whether a row called Total is an item: it is full, and its figures are too small for sums."""
 
     def size(cell: str) -> tuple[int, str]:
         whole = re.sub(r"[.,][0-9]{1,2}(?![0-9]).*|[^0-9]", "", cell).lstrip("0")

@@ -13,8 +13,8 @@ import pyarrow as pa
 from listen_async.tables import amounts as grammar
 from listen_async.tables import arrays, decimals, units
 from listen_async.tables.amounts import Amount
+from listen_async.tables.context import Ambiguous, Context, Parsed
 from listen_async.tables.grid import quoted
-from listen_async.tables.hints import Ambiguous, Hints, Reading
 from listen_async.tables.shapes import Shape, Shapes
 from listen_async.tables.units import BARE, UNITS, Unit
 
@@ -24,11 +24,11 @@ _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 _TICKS = ("x", "X", "✓", "✔", "✅")
 
 
-def plain(cells: pa.Array, sample: pa.Array, hints: Hints) -> Reading | None:
+def plain(cells: pa.Array, sample: pa.Array, context: Context) -> Parsed | None:
     """The quick way, for a column that holds bare numbers and empty cells only."""
     pointed = [cell for cell in sample.to_pylist() if "." in cell]
-    doubtful = not hints.typed and all(map(_THOUSANDS.fullmatch, pointed))
-    if (doubtful or hints.told == decimals.COMMA) and re.search(rb"\.", cells.buffers()[2]):
+    doubtful = not context.typed and all(map(_THOUSANDS.fullmatch, pointed))
+    if (doubtful or context.forced == decimals.COMMA) and re.search(rb"\.", cells.buffers()[2]):
         return None
     try:
         sample.cast(pa.float64())
@@ -38,10 +38,10 @@ def plain(cells: pa.Array, sample: pa.Array, hints: Hints) -> Reading | None:
         values[filled] = arrays.to_numpy(some.cast(pa.float64()))
     except pa.ArrowInvalid:
         return None
-    return Reading("number", values)
+    return Parsed("number", values)
 
 
-def yes_no(shapes: Shapes, hints: Hints) -> Reading:
+def yes_no(shapes: Shapes, context: Context) -> Parsed:
     values = shapes.blank()
     for shape in shapes:
         if (word := shape.text.lower()) in units.YES or word in units.NO:
@@ -50,12 +50,12 @@ def yes_no(shapes: Shapes, hints: Hints) -> Reading:
         values[:] = 0
         for shape in shapes:
             values[shape.rows] = 1
-    return Reading("number", values, "yes/no")
+    return Parsed("number", values, "yes/no")
 
 
-def quantities(shapes: Shapes, hints: Hints) -> Reading:
+def quantities(shapes: Shapes, context: Context) -> Parsed:
     amounts = [amount for shape in shapes if (amount := grammar.parse(shape))]
-    reading = measure(amounts, shapes, hints)
+    reading = measure(amounts, shapes, context)
     for shape in shapes:
         if (word := shape.text.lower()) in units.NUMBER_WORDS:
             reading.values[shape.rows] = units.NUMBER_WORDS[word]
@@ -66,7 +66,7 @@ def quantities(shapes: Shapes, hints: Hints) -> Reading:
     return reading
 
 
-def estimate(reading: Reading, shapes: Shapes, hints: Hints) -> None:
+def estimate(reading: Parsed, shapes: Shapes, context: Context) -> None:
     """Place ranges and "unlimited" among a column's numbers, where missing would mislead more."""
 
     def place(shape: Shape, values: arrays.Floats | float, how: str) -> None:
@@ -79,7 +79,7 @@ def estimate(reading: Reading, shapes: Shapes, hints: Hints) -> None:
         single = [amount for shape in shapes if (amount := grammar.parse(shape))]
         with suppress(Ambiguous):
             low, high = (
-                measure([*single, *ends], shapes, hints) for ends in zip(*ranges, strict=True)
+                measure([*single, *ends], shapes, context) for ends in zip(*ranges, strict=True)
             )
             for shape in (start.shape for start, _ in ranges):
                 middle = (low.values[shape.rows] + high.values[shape.rows]) / 2
@@ -90,17 +90,18 @@ def estimate(reading: Reading, shapes: Shapes, hints: Hints) -> None:
         if shape.text.lower() in units.UNLIMITED and largest > 0:
             place(shape, 2 * largest, "twice the largest number")
     reading.notes += [
-        f"Column {quoted(hints.name)}: took {quoted(cell)} as {how}." for how, cell in taken.items()
+        f"Column {quoted(context.name)}: took {quoted(cell)} as {how}."
+        for how, cell in taken.items()
     ]
 
 
-def measure(amounts: Sequence[Amount], shapes: Shapes, hints: Hints) -> Reading:
+def measure(amounts: Sequence[Amount], shapes: Shapes, context: Context) -> Parsed:
     """Amounts that measure something else than the rest of the column are left out."""
     values = shapes.blank()
-    amounts = in_context(amounts, hints)
+    amounts = in_context(amounts, context)
     if 2 * tally(amounts, lambda amount: bool(amount.currency))[True] > shapes.filled:
         amounts = [a for a in amounts if a.currency or a.unit.family in ("", "period")]
-    target = _target(amounts, hints)
+    target = _target(amounts, context)
     amounts = [a for a in amounts if a.unit == BARE or a.unit.family == target.family]
     if target.family not in ("", "period") and not any(
         a.currency for a in amounts if a.unit != BARE
@@ -109,13 +110,13 @@ def measure(amounts: Sequence[Amount], shapes: Shapes, hints: Hints) -> Reading:
     if not target.known:  # 4K beside 1080p
         amounts = [a for a in amounts if a.unit != BARE or a.currency or not a.magnitude]
     if not amounts:
-        return Reading("number", values)
+        return Parsed("number", values)
     money = [amount for amount in amounts if amount.currency]
     other = next((a.shape for a in money if a.currency != money[0].currency), None)
-    if other and hints.told not in ("number", *decimals.STYLES):
+    if other and context.forced not in ("number", *decimals.STYLES):
         why = f"is in another currency than {money[0].shape.text!r}, and no rate is known"
-        raise hints.ambiguous(other.rows[0], other.text, why, ("text", "number"))
-    style = decimals.style(amounts, hints)
+        raise context.ambiguous(other.rows[0], other.text, why, ("text", "number"))
+    style = decimals.style(amounts, context)
     # Shops bracket every count of reviews; accountants bracket only what is negative.
     accounts = bool(money) or (target.known and not all(a.bracketed for a in amounts))
     for amount in amounts:
@@ -131,13 +132,13 @@ def measure(amounts: Sequence[Amount], shapes: Shapes, hints: Hints) -> Reading:
         negative = amount.negative or (amount.bracketed and accounts)
         values[shape.rows] = -total if negative else total
     name = f"out of {target.name}" if target.name.isdigit() else target.name
-    return Reading("number", values, f"{money[0].currency if money else ''} {name}".strip())
+    return Parsed("number", values, f"{money[0].currency if money else ''} {name}".strip())
 
 
-def in_context(amounts: Sequence[Amount], hints: Hints) -> list[Amount]:
+def in_context(amounts: Sequence[Amount], context: Context) -> list[Amount]:
     """Settle the letters that only the rest of the column can explain."""
     found = {amount.unit.family for amount in amounts}
-    timed = "time" in found or hints.named("duration|time")
+    timed = "time" in found or context.named("duration|time")
     large = any(amount.magnitude and amount.unit == BARE for amount in amounts)
     scales = [amount.unit for amount in amounts if amount.out_of]
     seconds = any(len(a.terms) == 3 and ":" in a.shape.text for a in amounts)
@@ -169,7 +170,7 @@ def tally(amounts: Iterable[Amount], key: Callable[[Amount], T]) -> Counter[T]:
     return counts
 
 
-def _target(amounts: Sequence[Amount], hints: Hints) -> Unit:
+def _target(amounts: Sequence[Amount], context: Context) -> Unit:
     """The unit of the column, which is also that of its bare numbers."""
     families = tally(amounts, lambda amount: amount.unit.family)
     bare = families.pop("", 0)
@@ -178,7 +179,7 @@ def _target(amounts: Sequence[Amount], hints: Hints) -> Unit:
     family, count = families.most_common(1)[0]
     written = tally((a for a in amounts if a.unit.family == family), lambda amount: amount.unit)
     unit = max(written, key=lambda unit: (written[unit], -unit.scale))
-    header = re.findall(r"[^\W_]+|%", f"{hints.name} {hints.about}"[:200])
+    header = re.findall(r"[^\W_]+|%", f"{context.name} {context.about}"[:200])
     stated = [u for word in header if (u := units.split_unit(word)[0]).family == family]
     if bare and stated:
         return stated[-1] if unit.known else unit

@@ -9,7 +9,7 @@ import numpy as np
 
 from listen_async.tables import amounts, numbers
 from listen_async.tables.amounts import NUMBER, Amount
-from listen_async.tables.hints import Ambiguous, Hints, Reading
+from listen_async.tables.context import Ambiguous, Context, Parsed
 from listen_async.tables.shapes import Shape, Shapes
 from listen_async.tables.units import BARE, CURRENCY
 
@@ -26,7 +26,7 @@ _NUMBER = re.compile(
 _WORD = re.compile(r"[^\W0-9]{2,}")
 
 
-def parts(shapes: Shapes, hints: Hints) -> dict[str, Reading]:
+def parts(shapes: Shapes, context: Context) -> dict[str, Parsed]:
     """By the word that tells each from the others."""
     if shapes.unparsed:
         return {}
@@ -37,13 +37,13 @@ def parts(shapes: Shapes, hints: Hints) -> dict[str, Reading]:
         ]
         low, high = ([a for a in side if a] for side in zip(*ends, strict=True))
         if 2 * sum(len(amount.shape.rows) for amount in low) > shapes.filled:
-            return {"from": _measure(low, shapes, hints), "to": _measure(high, shapes, hints)}
+            return {"from": _measure(low, shapes, context), "to": _measure(high, shapes, context)}
     found = [pair for shape in shapes for pair in _amounts(shape)]
-    settled = numbers.in_context([amount for amount, _ in found], hints)
+    settled = numbers.in_context([amount for amount, _ in found], context)
     words = sum(len(_WORD.findall(s.text)) * len(s.rows) for s in shapes)
     if words > (MAX_WORDS + 1) * sum(len(amount.shape.rows) for amount in settled):
         return {}
-    # A family that comes twice in a cell is told apart by the next word: GB RAM, GB Storage.
+    # A family that comes twice in a cell is forced apart by the next word: GB RAM, GB Storage.
     seen = Counter((id(amount.shape), _family(amount)) for amount in settled)
     twice = numbers.tally(settled, lambda a: (_family(a), seen[id(a.shape), _family(a)] > 1))
     groups: dict[str, dict[int, Amount]] = defaultdict(dict)
@@ -55,23 +55,23 @@ def parts(shapes: Shapes, hints: Hints) -> dict[str, Reading]:
         key = label.lower() or family
         labels[key] = label
         groups[key].setdefault(id(amount.shape), amount)
-    readings: dict[str, Reading] = {}
+    readings: dict[str, Parsed] = {}
     for key, group in groups.items():
         rows = sum(len(amount.shape.rows) for amount in group.values())
         if rows < max(2, MIN_SHARE * shapes.filled) or len(readings) == MAX_PARTS:
             continue
-        reading = _measure(list(group.values()), shapes, hints)
+        reading = _measure(list(group.values()), shapes, context)
         if reading.notes or np.fmin.reduce(reading.values) < np.fmax.reduce(reading.values):
             readings[labels[key] or reading.unit or "number"] = reading
     return readings
 
 
-def _measure(group: list[Amount], shapes: Shapes, hints: Hints) -> Reading:
+def _measure(group: list[Amount], shapes: Shapes, context: Context) -> Parsed:
     try:
-        return numbers.measure(group, shapes, hints)
+        return numbers.measure(group, shapes, context)
     except Ambiguous as error:
         # The cells are still shown whole, so this is no reason to refuse the table.
-        return Reading("number", shapes.blank(), notes=[str(error)])
+        return Parsed("number", shapes.blank(), notes=[str(error)])
 
 
 def _family(amount: Amount) -> str:

@@ -12,14 +12,15 @@ import pyarrow as pa
 from listen_async.errors import BadInput
 from listen_async.tables import arrays, layout
 from listen_async.tables.columns import read_column
-from listen_async.tables.grid import MAX_CELL_BYTES, Grid, Raw, quoted
-from listen_async.tables.hints import Habits
+from listen_async.tables.context import Conventions
+from listen_async.tables.grid import MAX_CELL_BYTES, Grid, RawColumn, quoted
 from listen_async.tables.kinds import KINDS
 from listen_async.tables.sources import read_source
 from listen_async.tables.table import Column, Table
 from listen_async.validation import suggest
 
-_THREADS_FROM = 50_000  # rows; below it the time goes to Python, which threads do not share
+# With fewer rows than this, most of the time is spent in Python, where threads do not help.
+_THREADS_FROM = 50_000
 
 
 def read_table(
@@ -29,15 +30,27 @@ def read_table(
     columns: Sequence[str] | None = None,
     kinds: Mapping[str, str] | None = None,
 ) -> Table:
-    """Read a path, "-" for standard input, a data frame or a list of dicts.
+    """Read a path, "-" for standard input, a data frame, a list of dicts or a `Table`.
 
     `columns` chooses columns, in that order. `kinds` corrects how some are read: see `KINDS`.
     """
-    if isinstance(source, Table):
-        return source
+    if columns is not None and (isinstance(columns, str) or not len(columns)):
+        raise BadInput(f"`columns` takes a list of one or more column names, not {columns!r}.")
     for kind in (kinds or {}).values():
         if kind not in KINDS:
             raise BadInput(f"{kind!r} is not a kind: {', '.join(KINDS)}.{suggest(kind, KINDS)}")
+    if not isinstance(source, Table):
+        return _read_columns(_read_grid(source, sheet), columns, kinds or {}, earlier=())
+    if sheet is not None:
+        raise BadInput("This table has been read already, so `sheet` cannot choose another sheet.")
+    if columns is None and not kinds:
+        return source
+    raw = [RawColumn(c.name, c.cells, c.about) for c in source.columns if c.part_of is None]
+    grid = Grid(raw, source.lines, list(source.notes))
+    return _read_columns(grid, columns, kinds or {}, earlier=source.columns)
+
+
+def _read_grid(source: Any, sheet: str | None) -> Grid:
     try:
         grid = read_source(source, sheet)
     except RecursionError:
@@ -46,26 +59,46 @@ def read_table(
     taken: dict[str, int] = {}
     for place, raw in enumerate(grid.columns, 1):
         raw.name = _unique(_tidy(raw.name) or f"column {place}", taken)
+    return grid
+
+
+def _read_columns(
+    grid: Grid, wanted: Sequence[str] | None, kinds: Mapping[str, str], earlier: Sequence[Column]
+) -> Table:
+    """A column in `earlier` has been read before, and stays as it is unless its kind changes."""
     by_name = {raw.name: raw for raw in grid.columns}
-    told = {_find(name, by_name): kind for name, kind in (kinds or {}).items()}
-    names = dict.fromkeys(_find(name, by_name) for name in columns) if columns else by_name
-    habits = Habits(grid)
+    forced = {_find(name, by_name): kind for name, kind in kinds.items()}
+    names = by_name if wanted is None else dict.fromkeys(_find(name, by_name) for name in wanted)
+    before = {column.name: column for column in earlier}
+    kept = {n for n in names if n in before and _stays(before[n], forced.get(n))}
+    conventions = Conventions(grid)
 
     def read(name: str) -> tuple[list[Column], list[str]]:
+        if name in kept:
+            return [before[name], *(c for c in earlier if c.part_of == name)], []
         _check(by_name[name], grid)
-        return read_column(by_name[name], told.get(name), habits)
+        return read_column(by_name[name], forced.get(name), conventions)
 
     with ThreadPoolExecutor(min(4, pa.cpu_count())) as pool:
         results = list((pool.map if len(grid.lines) >= _THREADS_FROM else map)(read, names))
+    # Notes quote cells, so those on a column that is left out or read again must go.
+    outdated = tuple(f"Column {quoted(name)}" for name in before.keys() - kept)
+    notes = [note for note in grid.notes if not note.startswith(outdated)]
+    taken = dict.fromkeys(by_name, 1)
     typed = []
-    for (column, *parts), notes in results:
-        typed.append(replace(column, about=by_name[column.name].about))
+    for (column, *parts), column_notes in results:
+        better = before.get(column.name, column).better
+        typed.append(replace(column, about=by_name[column.name].about, better=better))
         typed += [replace(part, name=_unique(_tidy(part.name), taken)) for part in parts]
-        grid.notes += notes
-    if all(column.kind == "id" for column in typed):  # a model must have something to go by
+        notes += column_notes
+    if all(column.kind == "id" for column in typed):  # A model must be shown something.
         typed = [replace(column, kind="text") for column in typed]
     pa.default_memory_pool().release_unused()
-    return Table(tuple(typed), grid.lines, tuple(grid.notes))
+    return Table(tuple(typed), grid.lines, tuple(notes))
+
+
+def _stays(column: Column, kind: str | None) -> bool:
+    return kind is None or (kind == column.kind and not column.ambiguity)
 
 
 def _tidy(name: str) -> str:
@@ -92,7 +125,7 @@ def _find(wanted: str, names: Iterable[str]) -> str:
     return alike[0]
 
 
-def _check(raw: Raw, grid: Grid) -> None:
+def _check(raw: RawColumn, grid: Grid) -> None:
     if raw.fault:
         raise BadInput(raw.fault)
     sizes = arrays.sizes(raw.cells)

@@ -1,4 +1,4 @@
-"""Sources that name their columns themselves: JSON, lists of dicts, Parquet and data frames."""
+"""Tables of Python values: JSON and lists of dicts."""
 
 import io
 import json
@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from listen_async.errors import BadInput
 from listen_async.tables import arrays
-from listen_async.tables.grid import Grid, Raw, check_size
+from listen_async.tables.grid import Grid, RawColumn, check_size
 
 _BATCH = 10_000  # records held as Python objects at a time
 
@@ -61,6 +60,7 @@ def read_records(numbered: Iterable[tuple[int, Any]]) -> Grid:
     chunks: dict[str, list[pa.Array]] = {}
     typed: set[str] = set()
     lines: list[int] = []
+    size = 0
     while batch := list(islice(numbered, _BATCH)):
         for line, record in batch:
             if not isinstance(record, Mapping):
@@ -72,11 +72,12 @@ def read_records(numbered: Iterable[tuple[int, Any]]) -> Grid:
         for name, column in chunks.items():
             values = [row.get(name) for row in rows]
             column.append(arrays.strings(v if type(v) is str else text(v) for v in values))
+            check_size(size=(size := size + column[-1].nbytes - 4 * len(rows)))
             if has_fractions(values):
                 typed.add(name)
         lines += [line for line, _ in batch]
     columns = [
-        Raw(str(name), pa.concat_arrays(c), typed=name in typed) for name, c in chunks.items()
+        RawColumn(str(name), pa.concat_arrays(c), typed=name in typed) for name, c in chunks.items()
     ]
     return Grid(columns, np.array(lines, np.int64))
 
@@ -121,56 +122,3 @@ def _unwrap(document: dict[str, Any]) -> list[Any]:
         return [{"": key, **record} for key, record in document.items()]
     nested = [d for d in inner if any(isinstance(value, list) for value in d.values())]
     return _unwrap(nested[0]) if len(nested) == 1 else [document]
-
-
-def read_parquet(data: bytes) -> Grid:
-    from pyarrow import parquet
-
-    try:
-        file = parquet.ParquetFile(pa.py_buffer(data))
-        about = file.metadata
-        size = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
-        check_size(rows=about.num_rows, columns=about.num_columns, size=size)
-        table = file.read()
-        table.validate(full=True)
-        return read_frame(table)
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise BadInput(f"The Parquet file is damaged: {error}") from None
-
-
-def read_frame(frame: Any) -> Grid:
-    try:
-        table = pa.table(frame)
-    except (pa.ArrowException, ValueError, TypeError) as error:
-        if not (hasattr(frame, "iloc") and frame.ndim == 2):
-            raise BadInput(f"Cannot read the data frame: {error}") from None
-        # pandas allows mixed columns, and one name twice.
-        check_size(rows=len(frame), columns=len(frame.columns))
-        listed = [(str(name), cells.tolist()) for name, cells in frame.items()]
-        raw = [Raw(n, arrays.strings(map(text, v)), typed=has_fractions(v)) for n, v in listed]
-        return Grid(raw, np.arange(1, len(frame) + 1))
-    while any(pa.types.is_struct(field.type) for field in table.schema):
-        table = table.flatten()
-    check_size(rows=table.num_rows, columns=table.num_columns, size=table.nbytes)
-    columns = [
-        Raw(name, _strings(column), typed=pa.types.is_floating(t) or pa.types.is_decimal(t))
-        for name, column, t in zip(
-            table.column_names, table.columns, table.schema.types, strict=True
-        )
-    ]
-    return Grid(columns, np.arange(1, table.num_rows + 1))
-
-
-def _strings(column: pa.ChunkedArray) -> pa.Array:
-    if pa.types.is_timestamp(column.type):
-        local = pc.local_timestamp(column).cast(pa.timestamp("s"), safe=False)
-        column = (
-            local.cast(pa.date32()) if local.equals(pc.floor_temporal(local, 1, "day")) else local
-        )
-    try:
-        cells = None if pa.types.is_duration(column.type) else column.cast(pa.string())
-    except pa.ArrowException:
-        cells = None
-    if cells is None:
-        return arrays.strings(map(text, column.to_pylist()))
-    return cells.combine_chunks().fill_null(arrays.strings([""])[0])

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from listen_async.tables import arrays
-from listen_async.tables.arrays import Floats, Rows
+from listen_async.tables.arrays import Floats, Indices
 from listen_async.tables.units import MISSING
 
 # A longer cell is never a quantity. This also bounds the time that any pattern takes on a cell.
@@ -29,8 +29,8 @@ _PLAIN = str.maketrans("\xa0\u202f\u2009\t\r−–’′″”，．￥％：\uf
 class Shape:
     cell: str  # the first one of this shape
     text: str  # the same, in plain typography and trimmed
-    rows: Rows
-    _starts: Rows
+    rows: Indices
+    _starts: Indices
     _data: NDArray[np.uint8]
 
     def digits(self, start: int, end: int, *, decimals: int = 0) -> Floats:

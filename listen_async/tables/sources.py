@@ -8,34 +8,35 @@ from pathlib import Path
 from typing import Any
 
 from listen_async.errors import BadInput
-from listen_async.tables import records
+from listen_async.tables import frames, records
 from listen_async.tables.delimited import read_delimited
 from listen_async.tables.grid import MAX_BYTES, Grid, check_size
 
-_FORMATS = "CSV, TSV, xlsx, Parquet, JSON or JSON Lines"
-_OTHER_FORMATS = (b"\xd0\xcf\x11\xe0", b"%PDF", b"\x1f\x8b", b"\x89PNG", b"\xff\xd8", b"SQLite f")
+_FORMATS = "CSV, TSV, xlsx, xls, xlsb, ods, Parquet, JSON or JSON Lines"
+_WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")  # xlsx, xlsb and ods are zip files; xls is not
+_OTHER_FORMATS = (b"%PDF", b"\x1f\x8b", b"\x89PNG", b"\xff\xd8", b"SQLite f")
 _ENCODINGS = [  # what spreadsheets write
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "cp1250", "cp1251", "gb18030", "cp932", "cp949", "big5"),
 ]
-_FENCE = re.compile(rb"```\w*(?=[\r\n])")  # as a chat shows a table
+_FENCE = re.compile(rb"```\w*(?=[\r\n])")  # around a table copied from a chat
 _JSON = re.compile(rb'\s*+(?:\{\s*+["}]|\[\s*+[\[\]{])')
 
 
 def read_source(source: Any, sheet: str | None) -> Grid:
     data = _bytes(source) if isinstance(source, str | os.PathLike) else None
-    if data and data.startswith(b"PK\3\4"):
+    if data and data.startswith(_WORKBOOKS):
         from listen_async.tables.workbook import read_workbook
 
         return read_workbook(data, sheet)
     if sheet is not None:
-        raise BadInput("--sheet chooses a sheet of an xlsx workbook, and this table is not one.")
+        raise BadInput("--sheet chooses a sheet of a workbook, and this table is not one.")
     if data is None:
         return _from_memory(source)
     if data.startswith(b"PAR1") and b"\0" in data:
-        return records.read_parquet(data)
+        return frames.read_parquet(data)
     if data.startswith(_OTHER_FORMATS):
-        raise BadInput(f"Cannot read {source}. Save it as {_FORMATS}, without a password.")
+        raise BadInput(f"Cannot read {source}. Save it as {_FORMATS}.")
     if not data:
         raise BadInput("The table is empty.")
     data, notes = _utf8(data)
@@ -51,7 +52,7 @@ def _from_memory(source: Any) -> Grid:
     if isinstance(source, list | tuple):
         return records.read_records(enumerate(source, 1))
     if isinstance(source, Mapping) or hasattr(source, "__arrow_c_stream__"):
-        return records.read_frame(source)
+        return frames.read_frame(source)
     raise BadInput(
         f"A table is a path, a data frame or a list of dicts, not a {type(source).__name__}."
     )
@@ -76,9 +77,10 @@ def _utf8(data: bytes) -> tuple[bytes, list[str]]:
     import chardet  # slow to import, and only text needs it
 
     found = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)
-    if found["encoding"] in ("ascii", "utf-8") and data[-1:].isascii():  # it allows a cut end
+    # chardet accepts UTF-8 whose last letter is cut off, so such a file is decoded below.
+    if found["encoding"] in ("ascii", "utf-8") and data[-1:].isascii():
         return data, []
-    encoding = found["encoding"] or "utf-8"  # a few control characters count as no text at all
+    encoding = found["encoding"] or "utf-8"  # chardet gives up on control characters
     try:
         data = data.decode(encoding).encode()
     except UnicodeError:

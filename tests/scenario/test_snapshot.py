@@ -1,5 +1,7 @@
+import json
 import pickle
 from dataclasses import fields, replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -116,3 +118,31 @@ def test_tags_and_ceiling_are_kept_and_change_no_fingerprint(tmp_path):
     loaded = snapshot.load(tmp_path, plain.name)
     assert (loaded.tags, loaded.ceiling) == (("tiers", "dates"), 0.25)
     assert snapshot.fingerprint(tagged) == snapshot.fingerprint(plain)
+
+
+def test_unread_cells_and_ambiguity_are_kept(tmp_path):
+    scenario = make(replace(RENT, missing=0, unread=np.array([1]), ambiguity="Which currency?"))
+    snapshot.save(tmp_path, make())
+    snapshot.save(tmp_path, scenario)
+    assert plain(snapshot.load(tmp_path, scenario.name)) == plain(scenario)
+    assert snapshot.fingerprint(scenario) == snapshot.fingerprint(make())
+
+
+@pytest.mark.parametrize("suffix", ["json", "arrow"])
+def test_saving_again_restores_a_damaged_snapshot(tmp_path, suffix):
+    snapshot.save(tmp_path, make())
+    [path] = tmp_path.glob(f"*.{suffix}")
+    whole = path.read_bytes()
+    altered = whole.replace("€9".encode(), "€8".encode()).replace(b"Cheap", b"Cheep")
+    for damaged in (b"", whole[:-9], altered):
+        assert damaged != whole
+        path.write_bytes(damaged)
+        snapshot.save(tmp_path, make())
+        assert path.read_bytes() == whole
+
+
+def test_a_released_snapshot_opens_and_is_saved_under_the_same_name(tmp_path):
+    stored = Path(__file__).parents[1] / "stored/version-1/run/scenarios"
+    for path in stored.glob("*.json"):
+        snapshot.save(tmp_path, snapshot.load(stored, json.loads(path.read_bytes())["name"]))
+    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in stored.iterdir()}

@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 from datetime import date, datetime, time, timedelta
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -52,7 +53,11 @@ def assert_clean(table):
         (CLEAN.replace("rooms\n", "rooms\n,EUR,(count)\n"), [3, 4, 5]),
         (CLEAN.replace("Birch", "\n  \n,,\nBirch"), [2, 6, 7]),
         (CLEAN.replace(",2\n", "\n"), [2, 3, 4]),
-        (CLEAN.replace(",3\n", ',"3\r\n\n"\n'), [2, 5, 6]),
+        (CLEAN.replace(",3\n", ',"3\r\n\n"\n'), [2, 3, 4]),
+        ("Source,Tenant survey,\nUpdated,May,2027\n" + CLEAN, [4, 5, 6]),
+        ("Source,Tenant survey,by post\n" + CLEAN, [3, 4, 5]),
+        (CLEAN.replace(",3\n", ',"3 \\"big\\", sunny"\n'), [2, 3, 4]),
+        (CLEAN.replace(",3\n", ',"C:\\"\n'), [2, 3, 4]),
         (CLEAN + "Total,2930.5,6\n", [2, 3, 4]),
         (CLEAN + ",,\nPrices of May,,\n", [2, 3, 4]),
         (CLEAN + "* without bills\n", [2, 3, 4]),
@@ -75,6 +80,11 @@ def test_ways_to_save_a_csv(read, text, lines):
         ("name\nAlder\n\nBirch\n", 2),
         ("film,year\nAlien,1979\nTotal Recall,1990\n", 2),
         ("name,price\nAlder,call us\nBirch,980\nCedar,700\n", 3),
+        ("name,price\nAlder,call us\nBirch,sold\nCedar,700\nDune,5\n", 4),
+        ("name,price\nAlder,soon\nBirch,soon\nCedar,700\nDune,5\n", 4),
+        ("title,price\nAlder,soon\nCedar,700\nDune,5\n", 3),
+        ("source,price\nAlder,call us\nCedar,700\nDune,5\n", 3),
+        ("kilde,lejere\nopdateret,maj\nnavn,leje\nCedar,700\nDune,5\n", 2),
         ("name,price\nAlder,\nBirch,980\nCedar,700\n", 3),
         ("name,2022,2023\nAlder,5,6\nBirch,7,8\n", 2),
         ("Alder,1250,3 kg\nBirch,980,2 kg\n", 2),
@@ -131,6 +141,9 @@ def test_encodings(read, name, encoding):
         ("", "is empty"),
         ("name,rent\n\n", "no rows"),
         (CLEAN.replace("980", "1,980"), "Line 3 has more cells"),
+        ("name,rent\nAlder,1,250\nBirch,1,980\n", "Line 2 has more cells"),
+        ("name,rent\nAlder,12,5\nBirch,19,75\n", "Line 2 has more cells"),
+        ("town,rent\nLeeds, UK,5\nLyon, FR,7\n", "Line 2 has more cells"),
         (CLEAN.replace(",3", ',"3'), "quote .* on line 2"),
         (CLEAN.replace("Birch", '"Birch'), "quote .* on line 3"),
         (b"%PDF-1.7", "Save it as CSV"),
@@ -284,7 +297,7 @@ def test_sheets(read):
     assert read(book, sheet="cars").row(0) == {"car": "Golf"}
     with pytest.raises(BadInput, match="Did you mean 'Cars'"):
         read(book, sheet="Cras")
-    with pytest.raises(BadInput, match="xlsx"):
+    with pytest.raises(BadInput, match="workbook"):
         read(CLEAN, sheet="Cars")
 
 
@@ -302,7 +315,40 @@ def test_a_formula_without_a_value_is_named(read, cell):
     assert len(read(book, columns=["name", "rent"])) == 3
 
 
-@pytest.mark.parametrize(("column", "row"), [("XFD", 1048576), ("BXX", 40000), ("C", 1048576)])
+@pytest.mark.parametrize(("column", "row"), [(16384, 1048576), (2000, 40000), (3, 1048576)])
 def test_a_far_cell_does_not_fill_memory(read, column, row):
-    with pytest.raises(BadInput, match=f"column {column} and row {row}"):
-        read(workbook(ROWS, lambda sheet: sheet.__setitem__(f"{column}{row}", 1)))
+    with pytest.raises(BadInput, match=f"column {column:,} and row {row:,}"):
+        read(workbook(ROWS, lambda sheet: sheet.cell(row, column, 1)))
+
+
+@pytest.mark.parametrize("suffix", ["xls", "xlsb", "ods"])
+def test_other_workbook_formats(suffix):
+    path = Path(__file__).with_name("workbooks") / f"flats.{suffix}"
+    assert_clean(table := read_table(path))
+    assert table.lines.tolist() == [4, 5, 6]
+    assert read_table(path, sheet="cars").row(0) == {"car": "Golf"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"mpg","cyl"\n"1",21,110\n"2",22,130\n',
+        "mpg\tcyl\nA\t21\t6\n",
+        '"mpg" "cyl"\n"A b" 21 6\n',
+        "mpg,cyl\nA,21,6\nB,22.8,4\n",
+    ],
+)
+def test_a_header_without_a_cell_for_row_names(read, text):
+    assert read(text)["mpg"].values[0] == 21
+
+
+def test_options_hold_for_a_table_that_was_read(read):
+    rows = ["name,owner,rent,day", "A,$5,1 kg | 2 W,01/02/1970", "B,$7,3 kg | 4 W,", "C,Ann,,"]
+    whole = read("\n".join(rows))
+    assert "Ann" in str(whole.notes)
+    some = read_table(whole, columns=["day", "Rent"], kinds={"day": "month-first"})
+    assert [column.name for column in some.columns] == ["day", "rent", "rent kg", "rent W"]
+    assert (some["day"].values[0], some.notes) == (86400, ())
+    for options in ({"sheet": "A"}, {"columns": []}, {"columns": "name"}, {"columns": ["x"]}):
+        with pytest.raises(BadInput):
+            read_table(whole, **options)

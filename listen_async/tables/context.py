@@ -32,14 +32,14 @@ class Ambiguous(BadInput):
 
 
 @dataclass
-class Habits:
+class Conventions:
     """How the whole table writes numbers and dates, for a column that does not show it itself."""
 
     grid: Grid
 
     @cached_property
     def seen(self) -> set[str]:
-        """Of two rival habits, one that far fewer columns show is an accident: "10.15 Uhr"."""
+        """Of two rival conventions, one that far fewer columns show is an accident: "10.15 Uhr"."""
         samples = (arrays.sample(column.cells).to_pylist() for column in self.grid.columns)
         texts = ["\n".join(cell for cell in cells if len(cell) <= 20) for cells in samples]
         seen: set[str] = set()
@@ -52,12 +52,12 @@ class Habits:
 
 
 @dataclass
-class Hints:
+class Context:
     name: str
     about: str
-    told: str | None  # one of KINDS
+    forced: str | None  # one of KINDS
     typed: bool
-    habits: Habits
+    conventions: Conventions
 
     def named(self, pattern: str) -> bool:
         """Whether the header, as lower-case words, matches."""
@@ -68,13 +68,14 @@ class Hints:
         options = " or ".join(f"--kind {f'{self.name}={kind}'!r}" for kind in kinds)
         return Ambiguous(
             f"Column {quoted(self.name)} is ambiguous: {quoted(cell)} on line "
-            f"{self.habits.grid.lines[row]} {why}. Settle it with {options} (in a scenario file, "
+            f"{self.conventions.grid.lines[row]} {why}. Settle it with {options} "
+            "(in a scenario file, "
             f'kind = "{kinds[0]}" under the column\'s [columns.NAME]).'
         )
 
 
 @dataclass
-class Reading:
+class Parsed:
     kind: Kind
     values: Floats
     unit: str = ""
