@@ -44,6 +44,10 @@ class Prompting:
         Annotated[int, Meta(ge=2, le=100_000)],
         Axis("Rows in a tournament's round.", "B", label="B={}", heeded_by=("tournament", OWN)),
     ] = 32
+    read_limit: Annotated[
+        Annotated[int, Meta(ge=0, le=100_000)],
+        Axis("The most calls in which rubric reads rows' text.", "CALLS", heeded_by=("rubric",)),
+    ] = 40
     utterance: Annotated[bool, Axis("Show the model the preference; no is the ablation.")] = True
     order: Annotated[str, Axis("The order of a prompt's parts.", "PARTS")] = ",".join(PARTS)
     layout: Annotated[Literal["table", "records"], Axis("How a prompt shows rows.")] = "table"

@@ -1,105 +1,158 @@
-"""A rubric's conditions, as functions of rows. A missing value passes no test but `missing`."""
+"""A rubric's conditions, as functions of rows.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+A missing value passes no test but `missing` and `lacks`. An unknown one passes every test in the
+best case and none in the worst. Only single tests can be negated, so the same holds of any
+combination of them, and the truth always lies between the two cases.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from listen_async.errors import Unusable
-from listen_async.rubric.language import OPS, Condition, Value
-from listen_async.rubric.measures import (
-    ALL,
-    Floats,
-    Mask,
-    Measure,
-    Measures,
-    Rows,
-    choose,
-    on_scale,
-    read_mark,
-    search,
-)
+from listen_async.rubric.language import OPS, Condition, Value, refuse
+from listen_async.rubric.measures import Measures, choose
+from listen_async.rubric.readings import ALL, Answers, Floats, Mask, Rows
+from listen_async.rubric.values import Case, Measure, search, slack
 from listen_async.rubric.words import spell
 from listen_async.tables.table import Column
 from listen_async.tables.units import MISSING
 
-_NEGATIVE = ("!=", "not in", "lacks")
 _ORDERED = ("<", "<=", ">", ">=", "between")
 
 
-def _far(rows: Rows, pool: Rows) -> Any:
+class Shortfall(NamedTuple):
+    """A value that fails a comparison, and the nearest limit. Dates and times are in hours."""
+
+    column: str
+    kind: str  # number, date, time or weekday
+    value: float  # NaN where missing
+    limit: float
+
+
+def _far(rows: Rows, case: Case) -> Any:
     return 1.0
 
 
 @dataclass(slots=True)
 class Check:
-    """Both functions take the rows to test, and the pool that relative values are taken from."""
-
-    holds: Callable[[Rows, Rows], Mask]
-    gap: Callable[[Rows, Rows], Floats] = _far  # how far a failing row is from passing, up to 1
+    holds: Callable[[Rows, Case], Mask]
+    gap: Callable[[Rows, Case], Floats] = _far  # how far a failing row is from passing, up to 1
+    shortfalls: Callable[[int, Case], list[Shortfall]] = lambda row, case: []
     relative: bool = False
+    sources: tuple[Answers, ...] = ()  # the readings on which it depends
+
+    @property
+    def asks(self) -> bool:
+        """Whether it puts a question to every row, and not only to unread cells."""
+        return any(not source.unread_in for source in self.sources)
 
 
 def check(condition: Condition, measures: Measures) -> Check:
-    if bool(condition.column or condition.op) + bool(condition.any) + bool(condition.all) != 1:
-        raise Unusable('a condition has either "column", "op" and "value", or "any", or "all".')
+    asks = bool(condition.ask or condition.of or condition.accept)
+    tests = bool(condition.column or condition.op)
+    if asks + tests + bool(condition.any) + bool(condition.all) != 1:
+        raise Unusable(
+            'a condition has either "column", "op" and "value", or "ask", "of" and "accept", or '
+            '"any", or "all".'
+        )
     if group := condition.any or condition.all:
-        return combine([check(part, measures) for part in group], either=bool(condition.any))
-    measure, op = measures.find(condition.column), condition.op
-    if op not in OPS:
-        choose(op, OPS, "an op")
-    if op in ("missing", "present"):
-        if condition.value in (False, 0):
-            raise Unusable(f"{op!r} takes the value null.")
-        return Check(lambda rows, _: _present(measure, rows) == (op == "present"))
-    given = condition.value
-    values = given if isinstance(given, list) else [] if given is None else [given]
-    if not values or (op in _ORDERED and len(values) != 1 + (op == "between")):
-        raise Unusable(f"{op!r} takes {'[low, high]' if op == 'between' else 'a value'}.")
-
-    if op in _ORDERED or (measure.numeric and op not in ("contains", "lacks")):
-        found = _compare(measures.number(measure.name), op, values)
-    elif measure.column is None:
-        raise Unusable(f"{measure.name!r} is derived, so it has no text to search.")
-    else:
-        found = _match(measure.column, values, whole=op not in ("contains", "lacks"))
-    if op not in _NEGATIVE:
-        return found
-    return Check(
-        lambda rows, pool: ~found.holds(rows, pool) & _present(measure, rows),
-        relative=found.relative,
-    )
+        return combine(group, measures, either=bool(condition.any))
+    return _ask(condition, measures) if asks else _test(condition, measures)
 
 
-def combine(parts: Sequence[Check], *, either: bool = False) -> Check:
+def combine(group: Sequence[Condition], measures: Measures, *, either: bool = False) -> Check:
+    parts: list[Check] = []
+
+    def errors() -> Iterator[str]:
+        for condition in group:
+            try:
+                parts.append(check(condition, measures))
+            except Unusable as error:
+                yield str(error)
+
+    refuse(errors())
     if len(parts) == 1:
         return parts[0]
     join, pick = (np.logical_or, np.minimum) if either else (np.logical_and, np.maximum)
     return Check(
-        lambda rows, pool: reduce(join, (part.holds(rows, pool) for part in parts)),
-        lambda rows, pool: reduce(
-            pick, (~part.holds(rows, pool) * part.gap(rows, pool) for part in parts)
+        lambda rows, case: reduce(join, (part.holds(rows, case) for part in parts)),
+        lambda rows, case: reduce(
+            pick, (~part.holds(rows, case) * part.gap(rows, case) for part in parts)
         ),
+        lambda row, case: [one for part in parts for one in part.shortfalls(row, case)],
         any(part.relative for part in parts),
+        tuple(dict.fromkeys(source for part in parts for source in part.sources)),
     )
 
 
-def _compare(whole: Measure, op: str, values: Sequence[Value]) -> Check:
-    marks = [read_mark(value, whole) for value in values]
-    measure = on_scale(whole, marks)
+def _ask(condition: Condition, measures: Measures) -> Check:
+    if condition.value is not None:
+        raise Unusable('a question takes no "value". List the answers that pass in "accept".')
+    answers = measures.ask(condition.ask, condition.of, "yes/no")
+    accepted = condition.accept or ["yes"]
+    return Check(
+        lambda rows, case: np.where(
+            answers.unknown[rows], case.best, answers.among(accepted, rows)
+        ),
+        sources=(answers,),
+    )
+
+
+def _test(condition: Condition, measures: Measures) -> Check:
+    name, op, given = condition.column, condition.op, condition.value
+    if op not in OPS:
+        choose(op, OPS, "an op")
+    values = given if isinstance(given, list) else [] if given is None else [given]
+    if op in ("missing", "present"):
+        if given in (False, 0):
+            raise Unusable(f"{op!r} takes the value null.")
+    elif not values or (op in _ORDERED and len(values) != 1 + (op == "between")):
+        raise Unusable(f"{op!r} takes {'[low, high]' if op == 'between' else 'a value'}.")
+
+    if op in ("contains", "lacks"):
+        mentions = _match(measures.column(name), values, whole=False).holds
+        return Check(lambda rows, case: mentions(rows, case) == (op == "contains"))
+    measure = measures.number(name) if op in _ORDERED else measures.find(name)
+    if op in ("missing", "present"):
+        found = Check(lambda rows, _: _present(measure, rows) == (op == "present"))
+    elif measure.numeric:
+        found = _compare(measure, op, values, measures)
+    else:
+        found = _match(measures.column(name), values, whole=True)
+    if op in ("!=", "not in"):
+        equals = found.holds
+        found = Check(
+            lambda rows, case: ~equals(rows, case) & _present(measure, rows),
+            relative=found.relative,
+        )
+    if not measure.sources:
+        return found
+    return replace(
+        found,
+        holds=lambda rows, case: np.where(
+            measure.unknown(rows), case.best, found.holds(rows, case)
+        ),
+        sources=measure.sources,
+    )
+
+
+def _compare(whole: Measure, op: str, values: Sequence[Value], measures: Measures) -> Check:
+    marks, measure = measures.marks(values, whole)
     relative = any(mark.statistic for mark in marks)
     backwards = op == "between" and not relative and marks[0].number > marks[1].number
     wraps = backwards and measure.kind in ("time", "weekday")  # 22:00 to 06:00, Friday to Monday
     if backwards and not wraps:
         marks.reverse()
 
-    def holds(rows: Rows, pool: Rows) -> Mask:
+    def holds(rows: Rows, case: Case) -> Mask:
         x = measure.at(rows)
         spans = []
         for mark in marks:
-            place = mark.place(measure, pool)
+            place = mark.place(measure, case)
             spans.append((place - slack(place), place + mark.length + slack(place)))
         low, high = spans[0][0], spans[-1][1]
         match op:
@@ -115,34 +168,41 @@ def _compare(whole: Measure, op: str, values: Sequence[Value]) -> Check:
                 return (x >= low) | (x <= high) if wraps else (x >= low) & (x <= high)
         return reduce(np.logical_or, ((x >= low) & (x <= high) for low, high in spans))
 
-    def gap(rows: Rows, pool: Rows) -> Floats:
+    def gap(rows: Rows, case: Case) -> Floats:
         x, everything = measure.at(rows), measure.at(ALL)
         known = everything[~np.isnan(everything)]
         spread = (known.std() if len(known) else 0) or 1
-        away = reduce(np.minimum, (np.abs(x - mark.place(measure, pool)) for mark in marks))
+        away = reduce(np.minimum, (np.abs(x - mark.place(measure, case)) for mark in marks))
         gaps: Floats = np.fmin(away / (away + spread), 1)
         return gaps
 
-    return Check(holds, gap, relative)
+    def shortfalls(row: int, case: Case) -> list[Shortfall]:
+        rows = np.array([row])
+        if holds(rows, case)[0]:
+            return []
+        x = float(measure.at(rows)[0])
+        limit = min((mark.place(measure, case) for mark in marks), key=lambda at: abs(at - x))
+        return [Shortfall(measure.name, measure.kind, x, limit)]
+
+    return Check(holds, gap, shortfalls, relative)
 
 
-def slack(number: float) -> float:
-    """Room for rounding, so that 0.1 + 0.2 is at most 0.3."""
-    return 1e-9 + 1e-13 * abs(number)
+def texts(values: Sequence[Value]) -> list[str]:
+    return [value if isinstance(value, str) else spell(value, "") for value in values]
 
 
 def _match(column: Column, values: Sequence[Value], *, whole: bool) -> Check:
-    texts = [value if isinstance(value, str) else spell(value, "") for value in values]
-    if not all(text.strip() for text in texts):
+    wanted = texts(values)
+    if not all(text.strip() for text in wanted):
         raise Unusable('the text to match is empty. For an empty cell, use the op "missing".')
     if (codes := column.codes) is None:
-        return Check(lambda rows, _: search(column, rows, texts, whole=whole))
+        return Check(lambda rows, _: search(column, rows, wanted, whole=whole))
     if whole:
         what = f"a level of {column.name!r}"
         advice = ' To ask for what no row has, use "contains".'
-        chosen = {level for text in texts for level in choose(text, column.levels, what, advice)}
+        chosen = {level for text in wanted for level in choose(text, column.levels, what, advice)}
     else:
-        folded = [text.casefold() for text in texts]
+        folded = [text.casefold() for text in wanted]
         chosen = {level for level in column.levels if any(map(level.casefold().count, folded))}
     by_code = np.array([*(level in chosen for level in column.levels), False])
     return Check(lambda rows, _: by_code.take(codes[rows]))

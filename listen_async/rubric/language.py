@@ -1,6 +1,8 @@
 """The shape of a rubric, and how plain data is read as one."""
 
 import re
+from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
@@ -8,12 +10,15 @@ import orjson
 from msgspec import Meta
 
 from listen_async.errors import Unusable
-from listen_async.validation import explain
+from listen_async.validation import suggest
 
 MAX_BYTES = 50_000
-MAX_DEPTH = 12  # of JSON lists and objects, which leaves room for three levels of any and all
+MAX_DEPTH = 14  # of JSON lists and objects, which allows four levels of any and all
+MAX_ASKS = 12
+MAX_ENTRIES = {"derive": 20, "require": 40, "priorities": 20, "curves": 60, "bonuses": 60}
 
 Arithmetic = Literal["sum", "difference", "distance", "product", "ratio", "min", "max"]
+Answer = Literal["yes", "no", "not stated"]
 OPS = {
     "<": "is under",
     "<=": "is at most",
@@ -40,20 +45,26 @@ class _Part(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     pass
 
 
-class Derived(_Part, frozen=True):
+class Derived(_Part, frozen=True, kw_only=True):
+    """Arithmetic on columns, or a number that a reader finds in them."""
+
     name: Text
-    op: Arithmetic
-    of: Annotated[list[Value], Meta(min_length=2, max_length=50)]
+    op: Arithmetic | None = None
+    ask: Text = ""
+    of: Annotated[list[Value], Meta(min_length=1, max_length=50)]
 
 
 class Condition(_Part, frozen=True):
-    """A test of one column, or `any` or `all` of other conditions."""
+    """A test of one column, a question about some columns, or `any` or `all` of conditions."""
 
     column: Text = ""
     op: Text = ""
     value: Value | Annotated[list[Value], Meta(max_length=100)] | None = None
     any: "list[Condition]" = []
     all: "list[Condition]" = []
+    ask: Text = ""
+    of: Annotated[list[Text], Meta(max_length=50)] = []
+    accept: list[Answer] = []  # the answers that pass; by default only yes
 
 
 class Priority(Condition, frozen=True):
@@ -70,46 +81,105 @@ class Curve(_Part, frozen=True, kw_only=True):
         list[Annotated[list[Value], Meta(min_length=2, max_length=2)]],
         Meta(min_length=2, max_length=30),
     ]
-    when: list[Condition] | Condition = []
+    when: list[Condition] = []
 
 
 class Bonus(_Part, frozen=True, kw_only=True):
     label: Text = ""
-    when: list[Condition] | Condition
+    when: list[Condition]
     points: Value
 
 
 class Rubric(_Part, frozen=True):
-    derive: Annotated[list[Derived], Meta(max_length=20)] = []
-    require: Annotated[list[Condition], Meta(max_length=40)] = []
-    priorities: Annotated[list[Priority], Meta(max_length=20)] = []
-    curves: Annotated[list[Curve], Meta(max_length=60)] = []
-    bonuses: Annotated[list[Bonus], Meta(max_length=60)] = []
+    derive: list[Derived] = []
+    require: list[Condition] = []
+    priorities: list[Priority] = []
+    curves: list[Curve] = []
+    bonuses: list[Bonus] = []
 
 
-def listed(when: list[Condition] | Condition) -> list[Condition]:
-    return when if isinstance(when, list) else [when]
+_PARTS: dict[str, type[_Part]] = {
+    "derive": Derived,
+    "priorities": Priority,
+    "curves": Curve,
+    "bonuses": Bonus,
+    **dict.fromkeys(("require", "when", "any", "all"), Condition),
+}
+_EXPECTED = {
+    "of": "a list of 1 to 50 columns",
+    "value": "a number, a text of at most 500 characters, or a list of at most 100 of them",
+    "accept": f"a list of some of: {', '.join(get_args(Answer))}",
+    "best": "one of: lowest, highest",
+    "within": "an amount or a percentage",
+    "Derived.op": f"one of: {', '.join(get_args(Arithmetic))}",
+    "Curve.points": "a list of 2 to 30 [value, points] pairs",
+    "Bonus.points": "a number",
+}
 
 
-def read(data: object) -> Rubric:
-    """Plain data as a rubric, not yet held against a table. Raises `Unusable`."""
+def tests(conditions: Iterable[Condition]) -> Iterator[Condition]:
+    """The single tests and questions in some conditions, without `any` and `all`."""
+    for condition in conditions:
+        if group := condition.any or condition.all:
+            yield from tests(group)
+        else:
+            yield condition
+
+
+def read(data: object, version: int = 2) -> Rubric:
+    """Plain data as a rubric, not yet held against a table. Raises `Unusable` with every error."""
     try:
         encoded = orjson.dumps(data)
-        if len(encoded) > MAX_BYTES:
-            raise Unusable(f"the rubric is longer than {MAX_BYTES:,} bytes.")
-        return msgspec.convert(_tidy(orjson.loads(encoded), 0), Rubric)
     except orjson.JSONEncodeError as error:
         raise Unusable(f"the rubric is not plain JSON data: {error}.") from None
-    except msgspec.ValidationError as error:
-        problem = explain(error, Rubric)
-        if "Invalid enum" in problem:
-            options = ("lowest", "highest") if ".best`" in problem else get_args(Arithmetic)
-            problem += f" Use one of: {', '.join(options)}."
-        raise Unusable(problem) from None
+    if len(encoded) > MAX_BYTES:
+        raise Unusable(f"the rubric is longer than {MAX_BYTES:,} bytes.")
+    tidy = _tidy(orjson.loads(encoded), 0)
+    refuse(_errors(tidy, Rubric, ""))
+    return msgspec.convert(_from_version_1(tidy) if version == 1 else tidy, Rubric)
+
+
+def refuse(errors: Iterable[str]) -> None:
+    """Raise `Unusable` with all the errors, if there are any, so that one correction is enough."""
+    if distinct := list(dict.fromkeys(errors)):
+        more = f" There are {len(distinct) - 12} more errors." if len(distinct) > 12 else ""
+        raise Unusable("\n".join(distinct[:12]) + more)
+
+
+def _errors(data: Any, shape: type[_Part], place: str) -> Iterator[str]:
+    """Where the data departs from the shape, in words that a person or a model can act on."""
+    if not isinstance(data, dict):
+        yield f"{place or 'a rubric'} must be a JSON object."
+        return
+    fields = _fields(shape)
+    for key in (name for name, field in fields.items() if field.required and name not in data):
+        yield f'{place}: it needs "{key}".'
+    for key, given in data.items():
+        here = f"{place}.{key[:80]}".lstrip(".")
+        if key not in fields:
+            yield f"{here} is not a key here.{suggest(key, fields)} The keys: {', '.join(fields)}."
+        elif key not in _PARTS:
+            try:
+                msgspec.convert(given, fields[key].type)
+            except msgspec.ValidationError:
+                expected = _EXPECTED.get(f"{shape.__name__}.{key}") or _EXPECTED.get(key)
+                yield f"{here} must be {expected or 'a text of at most 500 characters'}."
+        elif not isinstance(given, list):
+            yield f"{here} must be a list."
+        elif len(given) > MAX_ENTRIES.get(key, len(given)):
+            yield f"{here} has {len(given):,} entries, and the limit is {MAX_ENTRIES[key]}."
+        else:
+            for number, part in enumerate(given):
+                yield from _errors(part, _PARTS[key], f"{here}[{number}]")
+
+
+@cache
+def _fields(shape: type[_Part]) -> dict[str, msgspec.structs.FieldInfo]:
+    return {field.name: field for field in msgspec.structs.fields(shape)}
 
 
 def _tidy(data: Any, depth: int) -> Any:
-    """Without nulls, and with our own words in one spelling."""
+    """Without nulls, with our own words in one spelling, and with a list around a lone entry."""
     if depth > MAX_DEPTH:
         raise Unusable("the rubric's conditions are nested too deeply.")
     if type(data) is list:
@@ -119,13 +189,32 @@ def _tidy(data: Any, depth: int) -> Any:
     tidy = {}
     for key, part in data.items():
         key = key.lower()
-        if key in ("label", "reason", "version") and "points" not in data:
-            continue  # remarks, where no label is kept
+        if part is None or (key in ("label", "reason", "version") and "points" not in data):
+            continue  # Labels are remarks wherever they name no points.
         if type(part) in (list, dict):
-            tidy[key] = _tidy(part, depth + 1)
-        elif key in ("op", "best") and type(part) is str:
-            word = part.casefold().replace("_", " ").strip()
-            tidy[key] = _ALIASES.get(word, word)
-        elif part is not None:
-            tidy[key] = part
+            part = _tidy(part, depth + 1)
+        if key in ("of", "accept", "when") and type(part) is not list:
+            part = [part]
+        if key in ("op", "best"):
+            part = _word(part)
+        tidy[key] = list(map(_word, part)) if key == "accept" else part
     return tidy
+
+
+def _word(given: object) -> object:
+    if not isinstance(given, str):
+        return given
+    word = given.casefold().replace("_", " ").strip()
+    return _ALIASES.get(word, word)
+
+
+def _from_version_1(data: Any) -> Any:
+    """In version 1 a blank cell failed `lacks`, so those tests also ask that the cell be filled."""
+    if isinstance(data, list):
+        return list(map(_from_version_1, data))
+    if not isinstance(data, dict):
+        return data
+    if data.get("op") != "lacks" or "best" in data:
+        return {key: _from_version_1(part) for key, part in data.items()}
+    test = {key: part for key, part in data.items() if key != "within"}
+    return {"all": [test, {"column": data.get("column", ""), "op": "present"}]}

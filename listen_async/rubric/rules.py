@@ -1,4 +1,4 @@
-"""A rubric bound to one table. Binding finds every error, and scores no row."""
+"""A rubric bound to one table and to the readings so far. Binding finds every error."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -8,94 +8,128 @@ import numpy as np
 
 from listen_async.errors import Unusable
 from listen_async.rubric import words
-from listen_async.rubric.conditions import Check, check, combine
-from listen_async.rubric.language import Bonus, Curve, Priority, Rubric, listed
-from listen_async.rubric.measures import (
-    ALL,
-    Floats,
-    Measures,
-    Rows,
-    on_scale,
-    read_mark,
-    read_number,
-)
+from listen_async.rubric.conditions import check, combine
+from listen_async.rubric.language import Bonus, Curve, Priority, Rubric, refuse
+from listen_async.rubric.measures import Measures
+from listen_async.rubric.readings import ALL, Answers, Floats, Readings, Rows, merged
+from listen_async.rubric.values import Case, read_mark, read_number
 from listen_async.tables.table import Table
 
 P = TypeVar("P")
 T = TypeVar("T")
-Term: TypeAlias = Callable[[Rows, Rows], Floats]  # of the rows and the pool, like a `Check`
+Term: TypeAlias = Callable[[Rows, Case], Floats]
 
 
 @dataclass(slots=True)
 class Tier:
+    """A priority, bound to the table."""
+
     key: Term  # lower is better, and a missing value is infinite
+    sources: tuple[Answers, ...]
     within: float = 0.0
     percent: bool = False
 
 
 class Rules:
-    """Raises `Unusable`, naming the place, where the rubric makes no sense on the table."""
+    """Raises `Unusable`, naming each place, where the rubric makes no sense on the table."""
 
-    def __init__(self, rubric: Rubric, table: Table) -> None:
-        self.rubric, self.table = rubric, table
-        self._measures = measures = Measures(table)
-        _each("derive", rubric.derive, measures.derive)
+    def __init__(self, rubric: Rubric, table: Table, readings: Readings | None = None) -> None:
+        self.rubric, self.table, self.readings = rubric, table, readings or {}
+        self.measures = measures = Measures(table, self.readings)
+        self._errors: list[str] = []
+        self._bind("derive", rubric.derive, measures.derive)
         # Columns count as mattering in the order in which they are bound.
         derived_from, measures.used = measures.used, []
-        self.tiers = _each("priorities", rubric.priorities, self._tier)
-        checks = _each("require", rubric.require, lambda part: check(part, measures))
-        self.requirements = _named(zip(map(words.condition, rubric.require), checks, strict=True))
-        terms = _each("curves", rubric.curves, self._curve)
-        terms += _each("bonuses", rubric.bonuses, self._bonus)
+        self.tiers = self._bind("priorities", rubric.priorities, self._tier)
+        checks = self._bind("require", rubric.require, lambda part: check(part, measures))
+        # Requirements and priorities take their relative values from other rows than points do.
+        self.statistics, measures.statistics = measures.statistics, []
+        terms = self._bind("curves", rubric.curves, self._curve)
+        terms += self._bind("bonuses", rubric.bonuses, self._bonus)
+        self.point_statistics, measures.statistics = measures.statistics, []
+        refuse(self._errors)
         if not (checks or self.tiers or terms):
             raise Unusable("the rubric has no requirement, priority, curve or bonus.")
+        self.requirements = _named(zip(map(words.condition, rubric.require), checks, strict=True))
         self.terms = _named(terms)
         self.columns = list(dict.fromkeys(measures.used + derived_from))
+        self.answers = list(measures.answers.values())
+
+    def knowing(self, readings: Readings) -> "Rules":
+        """The same rubric with more readings."""
+        return Rules(self.rubric, self.table, merged(self.readings, readings))
+
+    def _bind(self, key: str, parts: Sequence[P], bind: Callable[[P], T]) -> list[T]:
+        bound = []
+        for place, part in enumerate(parts):
+            try:
+                bound.append(bind(part))
+            except Unusable as error:
+                self._errors += (f"{key}[{place}]: {line}" for line in str(error).split("\n"))
+        return bound
 
     def _tier(self, priority: Priority) -> Tier:
         if priority.best is None:
             if priority.column and not priority.op:
                 raise Unusable('it needs "best": "lowest" or "highest".')
-            holds = check(priority, self._measures).holds
-            return Tier(lambda rows, pool: 1.0 - holds(rows, pool))
-        if priority.op or priority.any or priority.all:
+            test = check(priority, self.measures)
+            return Tier(lambda rows, case: 1.0 - test.holds(rows, case), test.sources)
+        if priority.op or priority.any or priority.all or priority.ask:
             raise Unusable('a priority has either "best" or a condition, not both.')
-        measure = self._measures.number(priority.column)
+        measure = self.measures.number(priority.column)
         sign = 1 if priority.best == "lowest" else -1
         given = priority.within.strip() if isinstance(priority.within, str) else priority.within
         percent = isinstance(given, str) and given.endswith("%")
-        within = read_number(str(given)[:-1] if percent else given or 0)
+        if measure.kind == "number" and isinstance(given, str) and given and not percent:
+            within = read_mark(given, measure).number  # It may have a unit.
+        else:
+            within = read_number(str(given)[:-1] if percent else given or 0)
         if within < 0:
             raise Unusable('"within" cannot be negative.')
         if within and percent and measure.kind != "number":
             raise Unusable(f"{measure.name!r} takes hours, not a percentage.")
-        return Tier(lambda rows, _: np.fmin(sign * measure.at(rows), np.inf), within, percent)
+
+        def key(rows: Rows, case: Case) -> Floats:
+            keys: Floats = np.fmin(sign * measure.at(rows), np.inf)
+            if measure.sources and case.best:
+                keys[measure.unknown(rows)] = -np.inf
+            return keys
+
+        return Tier(key, measure.sources, within, percent)
 
     def _curve(self, curve: Curve) -> tuple[str, Term]:
-        whole = self._measures.number(curve.column)
-        marks = [read_mark(x, whole) for x, _ in curve.points]
+        whole = self.measures.number(curve.column)
+        marks, measure = self.measures.marks([x for x, _ in curve.points], whole)
         heights = [read_number(y) for _, y in curve.points]
-        measure = on_scale(whole, marks)
-        when = self._when(curve) if curve.when else None
+        when = combine(curve.when, self.measures).holds if curve.when else None
 
-        def points(rows: Rows, pool: Rows) -> Floats:
+        def points(rows: Rows, case: Case) -> Floats:
             # The order is that on the whole table, so a narrow pool cannot turn a slope round.
-            order = sorted(range(len(marks)), key=lambda i: marks[i].place(measure, ALL))
-            places = np.maximum.accumulate([marks[i].place(measure, pool) for i in order])
+            everywhere = case._replace(pool=ALL)
+            order = sorted(range(len(marks)), key=lambda i: marks[i].place(measure, everywhere))
+            places = np.maximum.accumulate([marks[i].place(measure, case) for i in order])
             earned: Floats = np.interp(measure.at(rows), places, [heights[i] for i in order])
-            np.fmax(earned, min(heights), out=earned)  # for a missing value
-            return earned * when.holds(rows, pool) if when else earned
+            np.fmax(earned, min(heights), out=earned)  # A missing value gets the lowest points.
+            if measure.sources and case.best:
+                earned[measure.unknown(rows)] = max(heights)
+            if when is None:
+                return earned
+            passes = when(rows, case)
+            if self.answers:  # Negative points are best avoided, so their case is the other one.
+                passes = np.where(earned < 0, when(rows, case._replace(best=not case.best)), passes)
+            return earned * passes
 
         return words.label(curve), points
 
     def _bonus(self, bonus: Bonus) -> tuple[str, Term]:
         if not bonus.when:
             raise Unusable('a bonus needs a test in "when".')
-        holds, points = self._when(bonus).holds, read_number(bonus.points)
-        return words.label(bonus), lambda rows, pool: holds(rows, pool) * points
+        holds, points = combine(bonus.when, self.measures).holds, read_number(bonus.points)
 
-    def _when(self, term: Curve | Bonus) -> Check:
-        return combine(_each("when", listed(term.when), lambda part: check(part, self._measures)))
+        def earned(rows: Rows, case: Case) -> Floats:
+            return holds(rows, case._replace(best=case.best == (points > 0))) * points
+
+        return words.label(bonus), earned
 
 
 def _named(pairs: Iterable[tuple[str, T]]) -> dict[str, T]:
@@ -106,14 +140,3 @@ def _named(pairs: Iterable[tuple[str, T]]) -> dict[str, T]:
             name += "′"
         named[name] = thing
     return named
-
-
-def _each(key: str, parts: Sequence[P], bind: Callable[[P], T]) -> list[T]:
-    bound = []
-    for place, part in enumerate(parts):
-        try:
-            bound.append(bind(part))
-        except Unusable as error:
-            joint = "." if str(error).startswith("when[") else ": "
-            raise Unusable(f"{key}[{place}]{joint}{error}") from None
-    return bound

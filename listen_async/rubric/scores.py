@@ -1,23 +1,28 @@
 """Every row under a rubric, and their order.
 
-Matches come before misses. The first priority cuts the rows into bands: those within its
-tolerance of the best row, those within it of the best row left, and so on. The next priority cuts
-each band likewise. Inside the last band, points decide, then the priorities' exact values, then
-the dice. Misses go by how many requirements they break and how narrowly, and then the same way.
+Matches come before misses. Priorities are the cuts of the order, and inside a band points decide,
+then the priorities' exact values. Misses go by how many requirements they break and how narrowly,
+and then the same way.
+
+Where readings are lacking, a row is scored twice: with every unknown in its favour (the best
+case) and against it (the worst). The order, the matches and the points are those of the worst case,
+so nothing is credited to a row before it has been read.
 """
 
+import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from listen_async.rubric.conditions import slack
-from listen_async.rubric.measures import ALL, Floats, Rows
+from listen_async.rubric.conditions import Shortfall
+from listen_async.rubric.order import Cut, Order
+from listen_async.rubric.readings import ALL, Ask, Indices, Mask, Reading, Rows
 from listen_async.rubric.rules import Rules
-
-Indices: TypeAlias = NDArray[np.intp]
+from listen_async.rubric.values import Case
 
 _MOST_COPIES = 64  # per place on a shortlist, past which we stop looking for distinct rows
 
@@ -28,126 +33,180 @@ class Place(NamedTuple):
     bands: tuple[int, ...]  # under the priorities, as far as the last exact one
 
 
-class _Cut(NamedTuple):
-    key: Floats
-    within: float = 0.0
-    percent: bool = False
+@dataclass(frozen=True, slots=True)
+class RowScore:
+    row: int
+    total: float
+    terms: dict[str, float]  # the points of each curve and bonus, by label
+    misses: list[str]  # the requirements that it is known to fail, in words
+    shortfalls: dict[str, list[Shortfall]]  # by how much, for each miss that compares numbers
+    undecided: list[str]  # the requirements that depend on what is not read yet
+    priorities: list[float]  # its value under each; lower is better, and missing is infinite
+    derived: dict[str, float | None]  # None where missing or unknown; dates and times in hours
+    readings: dict[Ask, Reading]
+    unread: list[Ask]
 
-    def reach(self, best: float) -> float:
-        tolerance = self.within * abs(best) / 100 if self.percent else self.within
-        return best + tolerance + slack(best) if best < np.inf else best
+
+class Standings:
+    """Every row in the best case or in the worst."""
+
+    def __init__(self, scores: "Scores", *, best: bool) -> None:
+        rules, case = scores.rules, Case(best, scores.pool)
+        self.fails = {name: ~check.holds(ALL, case) for name, check in rules.requirements.items()}
+        self.broken = sum(self.fails.values(), np.zeros(len(rules.table), np.uint8))
+        self.total = np.zeros(len(rules.table))
+        self.constant = {}  # the points of each term that gives every row the same
+        for label, term in rules.terms.items():
+            earned = term(ALL, Case(best, scores.point_pool, as_written=True))
+            self.total += earned
+            if earned[0] == earned[-1] and earned.min() == earned.max():
+                self.constant[label] = earned[0]
+        cuts = [Cut(tier.key(ALL, case), tier.within, tier.percent) for tier in rules.tiers]
+        self.order = Order(cuts, [-self.total.round(9), *(cut.key for cut in cuts)], scores.salt)
 
 
 class Scores:
-    def __init__(self, rules: Rules, salt: int) -> None:
-        self.rules = rules
-        self._salt = np.uint64(salt)
-        size, checks = len(rules.table), rules.requirements
-        self._broken = np.zeros(size, np.uint8)
-        self._pool: Rows = ALL
-        self._fails = dict.fromkeys(checks, np.empty(0, bool))
-        # Relative values are taken from the rows that meet the fixed requirements, if any do.
-        for relative in (False, True):
-            for name, check in checks.items():
-                if check.relative == relative:
-                    self._fails[name] = ~check.holds(ALL, self._pool)
-                    self._broken += self._fails[name]
-            self.matches = (self._broken == 0).nonzero()[0]
-            if not relative and 0 < len(self.matches) < size:
-                self._pool = self.matches
+    """`salt` seeds the lots that break exact ties."""
 
-        self.total = np.zeros(size)
-        self.idle = []  # the terms that tell no two rows apart
-        for label, term in rules.terms.items():
-            earned = term(ALL, self._pool)
-            self.total += earned
-            if earned[0] == earned[-1] and earned.min() == earned.max():
-                self.idle.append(label)
-        self._cuts = [_Cut(t.key(ALL, self._pool), t.within, t.percent) for t in rules.tiers]
-        self._keys = [-self.total.round(9), *(cut.key for cut in self._cuts)]
+    def __init__(self, rules: Rules, salt: int = 0) -> None:
+        self.rules, self.salt = rules, salt
+        self.pool: Rows = ALL  # where requirements and priorities take relative values from
+        self.point_pool: Rows = ALL  # and where curves and bonuses do
+        if rules.statistics:
+            self.pool = _rows_or_all(self.meet_fixed(best=False))
+        if rules.point_statistics:
+            self.point_pool = _rows_or_all(self._meet_as_written())
+        self.worst = Standings(self, best=False)
+        self.matches: Indices = np.flatnonzero(self.worst.broken == 0)
+        self.total = self.worst.total
         self._exact = max((n for n, t in enumerate(rules.tiers, 1) if not t.within), default=0)
 
+    @cached_property
+    def best(self) -> Standings:
+        unknown = any(answers.unknown.any() for answers in self.rules.answers)
+        return Standings(self, best=True) if unknown else self.worst
+
+    @cached_property
+    def unknown(self) -> Mask:
+        """The rows whose standing depends on what is not read yet. Known misses are not."""
+        best, worst = self.best, self.worst
+        unknown: Mask = best.broken != worst.broken
+        for high, low in zip(best.order.keys, worst.order.keys, strict=True):
+            unknown |= high != low
+        unknown &= best.broken == 0
+        return unknown
+
+    def meet_fixed(self, *, best: bool) -> Mask:
+        """The rows that meet every requirement that has no relative value."""
+        meet = np.ones(len(self.rules.table), bool)
+        for check in self.rules.requirements.values():
+            if not check.relative:
+                meet &= check.holds(ALL, Case(best))
+        return meet
+
+    def _meet_as_written(self) -> Mask:
+        """Likewise, without any reading: a scale for points must not move as rows are read."""
+        meet = np.ones(len(self.rules.table), bool)
+        for check in self.rules.requirements.values():
+            if not (check.relative or check.asks):
+                meet &= check.holds(ALL, Case(best=False))
+                for source in check.sources:
+                    meet &= ~source.read
+        return meet
+
     def excluded(self) -> dict[str, int]:
-        return {name: int(np.count_nonzero(fails)) for name, fails in self._fails.items()}
+        """How many rows are known to fail each requirement."""
+        return {name: int(np.count_nonzero(fails)) for name, fails in self.best.fails.items()}
+
+    def idle(self) -> list[str]:
+        """The terms that are sure to give every row the same points."""
+        best = self.best.constant
+        return [label for label, points in self.worst.constant.items() if best.get(label) == points]
 
     def misses(self, row: int) -> list[str]:
-        return [name for name, fails in self._fails.items() if fails[row]]
+        return [name for name, fails in self.best.fails.items() if fails[row]]
 
-    def points(self, rows: Sequence[int]) -> dict[str, list[float]]:
-        at = np.array(rows, np.intp)
-        return {label: term(at, self._pool).tolist() for label, term in self.rules.terms.items()}
+    def explain(self, rows: Sequence[int]) -> list[RowScore]:
+        rules, at = self.rules, np.array(rows, np.intp)
+        case = Case(False, self.point_pool, as_written=True)
+        points = {label: term(at, case).tolist() for label, term in rules.terms.items()}
+        derived = {name: one.at(at).tolist() for name, one in rules.measures.derived.items()}
+
+        def score(n: int, row: int) -> RowScore:
+            misses = self.misses(row)
+            return RowScore(
+                row,
+                round(float(self.total[row]), 6),
+                {label: round(earned[n], 6) + 0.0 for label, earned in points.items()},
+                misses,
+                {m: rules.requirements[m].shortfalls(row, Case(True, self.pool)) for m in misses},
+                [name for name, no in self.worst.fails.items() if no[row] and name not in misses],
+                [float(cut.key[row]) for cut in self.worst.order.cuts],
+                {name: None if math.isnan(x[n]) else x[n] for name, x in derived.items()},
+                {one.ask: read for one in rules.answers if (read := one.reading(row))},
+                [one.ask for one in rules.answers if one.unknown[row]],
+            )
+
+        return [score(n, row) for n, row in enumerate(rows)]
+
+    def place(self, row: int) -> int:
+        """A row's place in the order, from 1."""
+        broken = self.worst.broken
+        peers = np.flatnonzero(broken == broken[row])
+        order = self._miss_order(self.worst, peers) if broken[row] else self.worst.order
+        return 1 + int(np.count_nonzero(broken < broken[row])) + order.ahead(peers, row)
 
     def near_misses(self) -> Iterator[int]:
-        """For each requirement, the best row that only it removes."""
-        once = self._broken == 1
-        for fails in self._fails.values():
-            if len(rows := (once & fails).nonzero()[0]):
-                yield next(self._order(rows, self._cuts, 1))[0]
+        """For each requirement, the best row that only it is known to remove."""
+        once = self.best.broken == 1
+        for fails in self.best.fails.values():
+            if len(rows := np.flatnonzero(once & fails)):
+                yield next(self.best.order.leading(rows, 1))[0]
 
-    def leaders(self, count: int, identity: Callable[[int], Hashable]) -> list[Place]:
+    def leaders(
+        self,
+        count: int,
+        identity: Callable[[int], Hashable] = int,
+        *,
+        among: Indices | None = None,
+        best_case: bool = False,
+    ) -> list[Place]:
         """The first `count` rows, less those with the identity of an earlier one."""
+        rows = np.arange(len(self.total)) if among is None else among
         reach = count
         while True:
             distinct: dict[Hashable, Place] = {}
-            for place in self._places(reach):
+            for place in self._places(self.best if best_case else self.worst, rows, reach):
                 distinct.setdefault(identity(place.row), place)
                 if len(distinct) == count:
                     return list(distinct.values())
-            if reach >= min(len(self.total), count * _MOST_COPIES):
+            if reach >= min(len(rows), count * _MOST_COPIES):
                 return list(distinct.values())
             reach *= 4
 
-    def _places(self, count: int) -> Iterator[Place]:
-        for row, bands in islice(self._order(self.matches, self._cuts, count), count):
+    def _places(self, standings: Standings, rows: Indices, count: int) -> Iterator[Place]:
+        broken = standings.broken[rows]
+        matches = rows[broken == 0]
+        for row, bands in islice(standings.order.leading(matches, count), count):
             yield Place(row, 0, bands[: self._exact])
-        count = min(count, len(self.total)) - len(self.matches)
+        count = min(count, len(rows)) - len(matches)
         if count > 0:
-            worst = np.searchsorted(np.bincount(self._broken)[1:].cumsum(), count) + 1
-            rows = ((self._broken > 0) & (self._broken <= worst)).nonzero()[0]
-            distance = self._broken.astype(float)
-            for name, check in self.rules.requirements.items():
-                gaps = self._fails[name][rows] * check.gap(rows, self._pool)
-                distance[rows] += gaps / (len(self._fails) + 1)
-            for row, bands in islice(
-                self._order(rows, [_Cut(distance), *self._cuts], count), count
-            ):
-                yield Place(row, int(self._broken[row]), bands[: self._exact and self._exact + 1])
+            most = np.searchsorted(np.bincount(broken)[1:].cumsum(), count) + 1
+            misses = rows[(broken > 0) & (broken <= most)]
+            order = self._miss_order(standings, misses)
+            for row, bands in islice(order.leading(misses, count), count):
+                yield Place(
+                    row, int(standings.broken[row]), bands[: self._exact and self._exact + 1]
+                )
 
-    def _order(
-        self, rows: Indices, cuts: Sequence[_Cut], count: int
-    ) -> Iterator[tuple[int, tuple[int, ...]]]:
-        """The first `count` rows or more, each with its band under each cut."""
-        if len(rows) <= 1 or not cuts:
-            first = rows if len(rows) <= 1 else self._first(rows, self._keys, count)
-            yield from ((row, ()) for row in first.tolist())
-            return
-        cut, values = cuts[0], cuts[0].key[rows]
-        if len(rows) > count:  # no band that we need starts past the count-th value
-            last = float(np.partition(values, count - 1)[count - 1])
-            near = values <= max(cut.reach(last), cut.reach(float(values.min())))
-            rows, values = rows[near], values[near]
-        order = values.argsort()
-        rows, values = rows[order], values[order]
-        start = 0
-        while start < min(count, len(rows)):
-            end = int(values.searchsorted(cut.reach(float(values[start])), "right"))
-            for row, bands in self._order(rows[start:end], cuts[1:], count - start):
-                yield row, (start, *bands)
-            start = end
+    def _miss_order(self, standings: Standings, rows: Indices) -> Order:
+        case = Case(standings is not self.worst, self.pool)
+        distance = standings.broken.astype(float)
+        for name, check in self.rules.requirements.items():
+            gaps = standings.fails[name][rows] * check.gap(rows, case)
+            distance[rows] += gaps / (len(standings.fails) + 1)
+        return replace(standings.order, cuts=[Cut(distance), *standings.order.cuts])
 
-    def _first(self, rows: Indices, keys: Sequence[Floats], count: int) -> Indices:
-        """The first `count` by the keys in turn, without sorting the rest."""
-        if len(rows) > 4 * count + 64:
-            values = keys[0][rows] if keys else self._lots(rows)
-            last = np.partition(values, count - 1)[count - 1]
-            ahead = rows[values < last]
-            tied = self._first(rows[values == last], keys[1:], count - len(ahead))
-            rows = np.concatenate([ahead, tied])
-        return rows[np.lexsort([self._lots(rows), *(key[rows] for key in keys[::-1])])[:count]]
 
-    def _lots(self, rows: Indices) -> NDArray[np.uint64]:
-        """A distinct random number for each row: SplitMix64's mixer, on the salted row number."""
-        lots: NDArray[np.uint64]
-        lots = (rows.astype(np.uint64) + self._salt) * np.uint64(0x9E3779B97F4A7C15)
-        lots = (lots ^ (lots >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        return (lots ^ (lots >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+def _rows_or_all(mask: Mask) -> Rows:
+    return np.flatnonzero(mask) if 0 < np.count_nonzero(mask) < len(mask) else ALL

@@ -1,5 +1,7 @@
 """A rubric in plain words."""
 
+from datetime import timedelta
+
 from listen_async.rubric.language import (
     OPS,
     RELATIVE,
@@ -10,11 +12,12 @@ from listen_async.rubric.language import (
     Priority,
     Rubric,
     Value,
-    listed,
 )
+from listen_async.rubric.readings import EPOCH
 
 _SIGNS = {"sum": " + ", "difference": " − ", "product": " × ", "ratio": " ÷ "}
 _PHRASES = {"distance": "the distance between", "min": "the least of", "max": "the greatest of"}
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _STATISTICS = {"min": "lowest", "max": "highest", "median": "median", "mean": "mean"}
 
 
@@ -34,6 +37,8 @@ def condition(part: Condition) -> str:
     if group := part.any or part.all:
         said = [f"({condition(p)})" if p.any[1:] or p.all[1:] else condition(p) for p in group]
         return (" or " if part.any else " and ").join(said)
+    if part.ask:
+        return f"“{part.ask}” is answered {' or '.join(part.accept or ['yes'])}"
     if part.value is None or part.op in ("missing", "present"):
         return f"{part.column} {OPS[part.op]}"
     values = part.value if isinstance(part.value, list) else [part.value]
@@ -58,6 +63,8 @@ def sentences(rubric: Rubric) -> list[str]:
 
 def _derived(part: Derived) -> str:
     operands = [spell(operand) for operand in part.of]
+    if part.op is None:
+        return f"{part.name} is read from {' and '.join(operands)}: “{part.ask}”"
     if part.op in _SIGNS:
         return f"{part.name} is {_SIGNS[part.op].join(operands)}."
     return f"{part.name} is {_PHRASES[part.op]} {' and '.join(operands)}."
@@ -82,5 +89,19 @@ def _title(term: Curve | Bonus) -> str:
 
 
 def _when(term: Curve | Bonus) -> str:
-    parts = listed(term.when)
+    parts = term.when
     return condition(Condition(all=parts) if parts[1:] else parts[0])
+
+
+def quantity(number: float, kind: str) -> str:
+    """A value of a measure, whose dates and times are in hours."""
+    if kind == "number":
+        return f"{number:.0f}" if 1e4 <= abs(number) < 1e15 else f"{number:.5g}"
+    if kind == "weekday":
+        return _WEEKDAYS[int(number)]
+    if not -17e6 < number < 70e6:  # Arithmetic can leave the years 1 to 9999.
+        return f"{number:.5g} hours from 1970"
+    moment = EPOCH + timedelta(seconds=round(3600 * number))
+    if kind == "time":
+        return f"{moment:%H:%M}"
+    return f"{moment:%Y-%m-%d %H:%M}".removesuffix(" 00:00")

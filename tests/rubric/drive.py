@@ -6,7 +6,8 @@ from random import Random
 import numpy as np
 import pyarrow as pa
 
-from listen_async.algorithms import Dice, Task
+from listen_async.algorithms import Dice, Task, Unanswered
+from listen_async.algorithms.judge import Judge
 from listen_async.algorithms.protocol import Search
 from listen_async.algorithms.rubric import rubric
 from listen_async.algorithms.rubric import simulated as simulated_rubric
@@ -16,8 +17,11 @@ from listen_async.scenario.scenario import Problem
 from listen_async.tables.table import Column, Table
 
 
-def drive(task, answer, replicate=0, **options):
-    """The outcome, and each (question, prompt) in the order asked. `answer` gives text or data."""
+def drive(task, answer, replicate=0, budget=10**6, **options):
+    """The outcome, and each (question, prompt) in the order asked. `answer` gives text or data.
+
+    Calls past `budget` are left unanswered.
+    """
     asked, given = [], None
     steps = rubric(task, Dice(0, "test", replicate), **options)
 
@@ -35,18 +39,24 @@ def drive(task, answer, replicate=0, **options):
 
     while True:
         try:
-            need = steps.send(given)
+            need = steps.throw(given) if isinstance(given, Unanswered) else steps.send(given)
         except StopIteration as stop:
             return stop.value, asked
         if isinstance(need, Search):
             given = int(task.table.features.kernel.top([need.weights], 1, [need.draw])[0][0])
+        elif callable(need):
+            given = need()
         else:
-            given = need() if callable(need) else [settle(question) for question in need]
+            paid = need[: budget - len(asked)]
+            given = [settle(question) for question in paid]
+            if len(paid) < len(need):
+                given = Unanswered(given + [None] * (len(need) - len(paid)))
 
 
 def simulated(task, merit, seed=0):
-    rng = Random(seed)
-    return lambda question: simulated_rubric.reply(question, task, merit, rng) or "no weights"
+    rng, judge = Random(seed), Judge(task, {})
+    judge.merit = merit
+    return lambda question: question.simulate(judge, rng.getrandbits(64))
 
 
 def apply(table, data, top=1000, replicate=0):

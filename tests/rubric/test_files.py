@@ -16,12 +16,13 @@ def applied(path, table):
     return drive(Task(Problem(table, ""), top=3), None, start=load_rubric(path, table))[0]
 
 
-def test_a_stored_version_1_rubric_keeps_its_meaning_and_is_saved_as_it_was(tmp_path):
+def test_a_stored_version_1_rubric_keeps_its_meaning_and_is_saved_as_version_2(tmp_path):
     outcome = applied(HERE / "version-1.json", TRIPS)
     scored = [(row["item"], row["total"], row["misses"]) for row in outcome.detail["points"]]
     assert scored == [(2, 6, []), (1, -2.5, []), (0, 11.5, [])]
     save_rubric(tmp_path / "again.json", outcome.detail["rubric"])
-    assert (tmp_path / "again.json").read_bytes() == (HERE / "version-1.json").read_bytes()
+    assert (tmp_path / "again.json").read_text().startswith('{\n  "version": 2,')
+    assert applied(tmp_path / "again.json", TRIPS) == outcome
 
 
 def test_the_example():
@@ -37,12 +38,14 @@ def test_the_example():
         (None, "Cannot read"),
         ('{\n"version": 1,}', "not valid JSON.*line 2"),
         ("[" * 100_000, "not valid JSON"),
-        ("[]", "Expected `object`"),
-        ('{"require": []}', 'add "version": 1'),
-        ('{"version": 2, "novelty": 1}', "newer than this release"),
+        ("[]", "must be a JSON object"),
+        ('{"require": []}', 'add "version": 2'),
+        ('{"version": 3, "novelty": 1}', "newer than this release"),
         ('{"version": 1, "require": [{"column": "x", "op": "present"}]}', r"r.json: require\[0\]"),
+        ('{"version": 2, "readings": [{"ask": "A?"}]}', r"readings\[0\] must have"),
+        ('{"version": 2, "readings": [{"ask": "A?", "cells": {}, "answer": 1}]}', "not a yes/no"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_bad_file(tmp_path, text, message):
     if text:

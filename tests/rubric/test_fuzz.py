@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from listen_async.algorithms import Task
-from listen_async.algorithms.rubric.guide import GUIDE
+from listen_async.algorithms.rubric.guide import guide
 from listen_async.errors import BadInput, Unusable
 from listen_async.rubric.files import parse_rubric
 from listen_async.rubric.language import OPS, Rubric
@@ -151,6 +151,9 @@ def test_derived_columns_that_build_on_each_other_are_each_computed_once():
 
 
 def test_the_example_that_models_are_shown_is_valid():
-    example = json.loads(GUIDE[GUIDE.index("{") : GUIDE.index("\nAny list")])
     table = make(fee=[1, 2], tax=[1, 2], seats=[2, 9], kind=["van", "bus"], notes__text=["a", "b"])
-    assert len(parse_rubric(example, table).require) == 2
+    taught = guide(table)
+    example = json.loads(taught[taught.index("{") : taught.index("\nAny list")])
+    example["derive"].append(json.loads(taught[taught.rindex("{") : taught.rindex("}") + 1]))
+    assert len(parse_rubric(example, table).answers) == 2
+    assert "ask" not in guide(make(fee=[1, 2])).replace("asks for", "")

@@ -1,7 +1,10 @@
+import re
+
 import pytest
 
 from listen_async.errors import BadInput
 from listen_async.rubric.files import parse_rubric
+from listen_async.tables.read import read_table
 from tests.rubric.drive import TRIPS, apply, make, where
 
 
@@ -41,7 +44,7 @@ def totals(**rubric):
         ("line", "present", None, [0, 1, 2, 3, 5]),
         ("notes", "contains", ["wifi", "żÓŁTY"], [0, 1, 3]),
         ("notes", "contains", ".*", [0]),
-        ("notes", "lacks", ["wifi", "bus"], [3, 5]),
+        ("notes", "lacks", ["wifi", "bus"], [2, 3, 5]),
         ("notes", "=", "old", [5]),
         ("notes", "missing", None, [2]),
         ("leaves", "<=", "2031-05-17", [0, 1, 2]),
@@ -133,7 +136,33 @@ def test_requirements_that_read_alike_both_hold():
 
 
 def test_text_that_says_it_is_missing_is_missing():
-    assert matches(where("a", "lacks", "damp"), table=make(a__text=["N/A", "dry", "damp"])) == [1]
+    assert matches(where("a", "present"), table=make(a__text=["N/A", "dry", None])) == [1]
+
+
+@pytest.mark.parametrize("kind", ["text", "category"])
+def test_a_blank_cell_lacks_a_word_except_in_version_1(kind):
+    table = make(**{f"a__{kind}": [None, "dry", "damp"]})
+    assert matches(where("a", "lacks", "damp"), table=table) == [0, 1]
+    assert matches(where("a", "lacks", "damp"), table=table, version=1) == [1]
+
+
+def test_a_value_may_have_another_unit_than_its_column():
+    table = read_table([{"disk": f"{size} GB"} for size in (256, 512, 2000)])
+    assert matches(where("disk", ">=", "1 TB"), table=table) == [2]
+
+
+def test_every_error_is_reported_at_once():
+    rubric = {
+        "derive": [{"name": "x", "op": "sum", "of": ["far", 1]}],
+        "require": [where("x", "<", 1), {"any": [where("line", "=", "Bleu"), where("z", "<", 1)]}],
+        "curves": [{"column": "notes", "points": [[0, 0], [1, 1]]}],
+    }
+    with pytest.raises(BadInput) as caught:
+        parse_rubric(rubric, TRIPS)
+    places = re.findall(r"\w+\[\d\]", str(caught.value))
+    assert places == ["derive[0]", "require[1]", "require[1]", "curves[0]"]
+    with pytest.raises(BadInput, match=r"(?s)require\[0\].colum .*bonuses\[0\]: it needs"):
+        parse_rubric({"require": [{"colum": "fare"}], "bonuses": [{"points": 1}]}, TRIPS)
 
 
 def test_in_plain_words():
@@ -161,7 +190,7 @@ def nested(depth):
     ("rubric", "message"),
     [
         ({}, "no requirement, priority, curve or bonus"),
-        ({"requires": []}, "unknown field `requires`. Did you mean 'require'"),
+        ({"requires": []}, "requires is not a key here. Did you mean 'require'"),
         ({"require": [where("fair", "<", 1)]}, r"require\[0\]: 'fair'.*mean 'fare'.*'bags'"),
         ({"require": [where("line", "=", "Bleu")]}, "level of 'line'. Did you mean 'Blue'.*'Red'"),
         ({"require": [where("line", "<", 1)]}, "'line' holds no numbers"),
@@ -177,15 +206,21 @@ def nested(depth):
         ({"require": [where("opens", "<", "Sat")]}, "time of day"),
         ({"require": [where("leaves", "<", "min+5%")]}, "hours, not a percentage"),
         ({"require": [{"any": []}]}, "a condition has either"),
-        ({"require": [nested(6)]}, "nested too deeply"),
+        ({"require": [nested(7)]}, "nested too deeply"),
         ({"require": [nested(400)]}, "not plain JSON"),
-        ({"require": [nested(0)] * 41}, "length <= 40"),
+        ({"require": [nested(0)] * 41}, "41 entries, and the limit is 40"),
         ({"require": [nested(0)] * 10_000}, "longer than 50,000 bytes"),
+        ({"require": [{"ask": "Clean?"}]}, '"of" the columns'),
+        ({"require": [{"ask": "Clean?", "of": "note"}]}, "Did you mean 'notes'"),
+        ({"require": [{"ask": "Clean?", "of": "notes", "value": "no"}]}, 'pass in "accept"'),
+        ({"require": [{"ask": "Clean?", "of": "notes", "accept": "maybe"}]}, "yes, no, not stated"),
+        ({"require": [{"ask": f"{n}?", "of": "notes"} for n in range(13)]}, "at most 12"),
+        ({"derive": [{"name": "x", "of": ["fare", 1]}]}, 'either "op" or "ask"'),
         ({"priorities": [{"column": "fare"}]}, r'priorities\[0\]: it needs "best"'),
         ({"priorities": [{"column": "fare", "best": "cheap"}]}, "one of: lowest, highest"),
         ({"priorities": [{"column": "fare", "best": "lowest", "within": -1}]}, "negative"),
         ({"curves": [{"column": "fare", "points": [[1, 2]]}]}, r"curves\[0\].points"),
-        ({"bonuses": [{"when": [nested(0), {}], "points": 1}]}, r"bonuses\[0\].when\[1\]: "),
+        ({"bonuses": [{"when": [nested(0), {}], "points": 1}]}, r"bonuses\[0\]: a condition has"),
         ({"bonuses": [{"when": [], "points": 1}]}, "needs a test"),
         ({"derive": [{"name": "fare", "op": "sum", "of": ["bags", 1]}]}, "name of its own"),
         ({"derive": [{"name": "x", "op": "sum", "of": ["x", 1]}]}, "'x' is not a column"),

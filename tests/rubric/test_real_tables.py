@@ -31,11 +31,10 @@ def test_a_rubric_picks_the_stated_row_in_a_small_context(name, price, require, 
     rubric = {"require": require, "priorities": [{"column": price, "best": "lowest"}]}
     assert {apply(table, rubric, 5, replicate).picks[-1] for replicate in range(8)} == {row}
 
-    # The pick survives a playoff that just takes the first row shown.
-    replies = {"rubric": rubric, "check": {"rubric": None}, "ranking": {"ranking": ["A"]}}
+    replies = {"rubric": rubric, "check": {"rubric": None}}
     task = Task(Problem(table, "The cheapest that will do."), context=4096)
     outcome, asked = drive(task, lambda question: replies[question.template.kind])
-    assert (outcome.picks[-1], len(asked)) == (row, 5)
+    assert (outcome.picks[-1], len(asked)) == (row, 2)
     assert all(estimate_tokens(prompt) + q.template.answer_tokens < 4096 for q, prompt in asked)
 
 

@@ -1,25 +1,29 @@
-"""The model reads the shortlist in a few orders, and its rankings are combined under guards."""
+"""The model ranks the leading rows in a few orders, where exact terms leave a choice."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from listen_async.algorithms.answers import json_objects
 from listen_async.algorithms.dice import Dice
-from listen_async.algorithms.protocol import Asking, Question, ask
+from listen_async.algorithms.judge import Judge
+from listen_async.algorithms.protocol import Asking, Question, Unanswered, ask
 from listen_async.algorithms.questions import REASON_TOKENS, answer_schema, strict_object
 from listen_async.algorithms.rubric.fitting import fit, spare
+from listen_async.algorithms.rubric.reading import is_quote
+from listen_async.algorithms.rubric.simulated import with_reason
 from listen_async.algorithms.task import Task
-from listen_async.algorithms.views import View, escape, labels
+from listen_async.algorithms.views import View, labels
 from listen_async.errors import Unusable
 from listen_async.prompt import PromptTemplate
 from listen_async.rubric.scores import Place
 
 WIDTH = 24
-RANKED = 8  # the places that a ballot is asked to fill
+_RANKED = 8  # the places that a ballot is asked to fill
 _ORDERS = 3
 _TOKENS = 14_000
+_FIRST_PLACE_BIAS = 0.3  # of the simulated judge
 
 _WORDING = (
     "Rank the %d items that suit the person best, or all if there are fewer, best first. Their "
@@ -33,21 +37,28 @@ _WORDING = (
 @dataclass(slots=True)
 class Ballot:
     rows: list[int]  # best first
-    unfit: dict[int, str]  # with the words from the row that show it
+    unfit: dict[int, str]  # with the words from the row that show it, or "" if it gave none
     reason: str
 
 
 @dataclass(slots=True)
 class Playoff:
     order: list[int]
+    asked: int = 0  # rankings
     ballots: list[Ballot] = field(default_factory=list)
     unfit: dict[int, str] = field(default_factory=dict)
     passed_over: str = ""  # the words that rule out the rubric's own first row
-    lost: bool = False  # rankings were asked for, and none was usable
+    objection: str | None = None  # set if most rankings call even the winner unfit
+    cut_short: bool = False  # by the budget or the provider
+
+    @property
+    def lost(self) -> bool:
+        return bool(self.asked) and not (self.ballots or self.cut_short)
 
     @property
     def backers(self) -> list[Ballot]:
-        return [ballot for ballot in self.ballots if ballot.rows[0] == self.order[0]]
+        winner = self.order[0]
+        return [one for one in self.ballots if one.rows[:1] == [winner] and winner not in one.unfit]
 
 
 class Rank(Question[Ballot]):
@@ -62,63 +73,80 @@ class Rank(Question[Ballot]):
     def parse(self, reply: str) -> Ballot:
         found = next(json_objects(reply), {})
         ranking, unfit, reason = (found.get(key) for key in ("ranking", "unfit", "reason"))
-        if not ranking or not isinstance(ranking, list):
-            raise Unusable('it holds no valid JSON object with a list of labels under "ranking".')
         names = self._task.once("playoff labels", lambda: labels(WIDTH))
         by_label = dict(zip(names, self.options, strict=False))
+        claims = {}
+        for claim in unfit[:WIDTH] if isinstance(unfit, list) else ():
+            if isinstance(claim, dict) and (label := _label(claim.get("label"))) in by_label:
+                claims[by_label[label]] = self._quote(by_label[label], claim.get("quote"))
+        if not isinstance(ranking, list) or not (ranking or claims):
+            raise Unusable('it holds no valid JSON object with a list of labels under "ranking".')
         rows: dict[int, None] = {}
         for label in ranking:
             if (row := by_label.get(_label(label))) is None:
                 last = names[len(self.options) - 1]
                 raise Unusable(f"{str(label)[:20]!r} is not one of the labels shown (A to {last}).")
             rows[row] = None
-        ballot = Ballot(list(rows), {}, " ".join(reason.split()) if isinstance(reason, str) else "")
-        for claim in unfit[:WIDTH] if isinstance(unfit, list) else ():
-            if isinstance(claim, dict) and isinstance(quote := claim.get("quote"), str):
-                row = by_label.get(_label(claim.get("label")))
-                if row is not None and row != ballot.rows[0] and self._says(row, quote):
-                    ballot.unfit[row] = " ".join(quote.split())
-        return ballot
-
-    def position(self, answer: Ballot) -> int:
-        return self.options.index(answer.rows[0])
-
-    def _says(self, row: int, quote: str) -> bool:
-        """Whether these are words, and stand in a cell of the row that is more than a number."""
-        quote = _plain(quote).strip(" .…")
-        cells = (c.cells[row].as_py() for c in self._task.table.shown if c.values is None)
-        return sum(map(str.isalpha, quote)) > 1 and any(
-            quote in _plain(cell) or quote in _plain(escape(cell)) for cell in cells
+        return Ballot(
+            list(rows), claims, " ".join(reason.split()) if isinstance(reason, str) else ""
         )
+
+    def position(self, answer: Ballot) -> int | None:
+        return self.options.index(answer.rows[0]) if answer.rows else None
+
+    def simulate(self, judge: Judge, luck: int) -> str:
+        count = len(self.options)
+        merits = zip(judge.merit[self.options].tolist(), judge.noise(luck, count), strict=True)
+        seen = [sum(pair) - _FIRST_PLACE_BIAS * place / count for place, pair in enumerate(merits)]
+        ranked = sorted(zip(seen, labels(count), strict=True), reverse=True)[:_RANKED]
+        return with_reason(judge, unfit=[], ranking=[label for _, label in ranked])
+
+    def _quote(self, row: int, given: object) -> str:
+        """The quote, if it is words that stand in a cell of the row that is more than a number."""
+        quote = " ".join(given.split()) if isinstance(given, str) else ""
+        cells = (c.cells[row].as_py() for c in self._task.table.shown if c.values is None)
+        real = sum(map(str.isalpha, quote)) > 1 and any(is_quote(quote, cell) for cell in cells)
+        return quote if real else ""
 
 
 def _label(given: object) -> str:
     return given.strip().upper() if isinstance(given, str) else ""
 
 
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split())
-
-
-def playoff(task: Task, dice: Dice, step: int, places: Sequence[Place]) -> Asking[Playoff]:
-    """Reorder the leading places. A row never passes one that breaks fewer requirements."""
-    order = [place.row for place in places]
-    rivals = [place for place in places[:WIDTH] if place.broken == places[0].broken]
+def hold_playoff(task: Task, dice: Dice, step: int, places: Sequence[Place]) -> Asking[Playoff]:
+    """Reorder the places that tie with the first on requirements and on exact priorities."""
+    order, first = [place.row for place in places], places[0]
+    rivals = [p.row for p in places[:WIDTH] if (p.broken, p.bands) == (first.broken, first.bands)]
+    if len(rivals) < 2:
+        return Playoff(order)
     template = task.once("playoff", lambda: _template(task))
-    view, count = fit(task, order[: len(rivals)], min(_TOKENS, spare(task, template)), 2000)
-    has_text = any(column.values is None for column in task.table.shown)
-    if count < 2 or (rivals[0].bands != rivals[1].bands and not has_text):
-        return Playoff(order)  # no answer could change the pick
+    view, count = fit(task, rivals, min(_TOKENS, spare(task, template)), 2000)
+    if count < 2:
+        return Playoff(order)
 
-    orders = _orders(dice, order[:count])
-    answers = yield from ask([Rank(task, template, view, step, rows) for rows in orders])
-    ballots = [ballot for ballot in answers if ballot is not None]
-    # A majority of those asked, so that lost answers cannot leave one voice to decide.
-    claims = Counter(row for ballot in ballots for row in ballot.unfit)
-    unfit = {r: q for b in ballots for r, q in b.unfit.items() if 2 * claims[r] > len(orders)}
-    combined = _combine(rivals[:count], ballots, unfit) + order[count:]
-    passed_over = unfit.get(order[0], "") * (combined[0] != order[0])
-    return Playoff(combined, ballots, unfit, passed_over, lost=not ballots)
+    orders = _orders(dice, rivals[:count])
+    playoff = Playoff(order, len(orders))
+    try:
+        answers = yield from ask([Rank(task, template, view, step, rows) for rows in orders])
+    except Unanswered as stopped:
+        answers, playoff.cut_short = stopped.answers, True
+    playoff.ballots = ballots = [ballot for ballot in answers if ballot is not None]
+
+    # A majority is one of those asked, so that lost answers cannot leave one voice to decide.
+    claims = [claim for ballot in ballots for claim in ballot.unfit.items()]
+    quoted = Counter(row for row, quote in claims if quote)
+    playoff.unfit = {row: q for row, q in claims if q and 2 * quoted[row] > len(orders)}
+    votes = dict.fromkeys(rivals[:count], 0.0)
+    for ballot in ballots:
+        for rank, row in enumerate(ballot.rows, 1):
+            votes[row] += 1 / rank
+    ranked = sorted(votes, key=lambda row: (row in playoff.unfit, -round(votes[row], 9)))
+    playoff.order = ranked + [row for row in order if row not in votes]
+    if ranked[0] != first.row:
+        playoff.passed_over = playoff.unfit.get(first.row, "")
+    if 2 * sum(row == ranked[0] for row, _ in claims) > len(orders) and not first.broken:
+        playoff.objection = playoff.unfit.get(ranked[0], "")
+    return playoff
 
 
 def _orders(dice: Dice, rows: Sequence[int]) -> list[list[int]]:
@@ -131,20 +159,8 @@ def _orders(dice: Dice, rows: Sequence[int]) -> list[list[int]]:
     return orders
 
 
-def _combine(
-    places: Sequence[Place], ballots: Sequence[Ballot], unfit: Mapping[int, str]
-) -> list[int]:
-    """By the sum of reciprocal ranks, inside the bands of an exact objective."""
-    votes = dict.fromkeys((place.row for place in places), 0.0)
-    for ballot in ballots:
-        for rank, row in enumerate(ballot.rows, 1):
-            votes[row] += 1 / rank
-    ordered = sorted(places, key=lambda p: (p.row in unfit, p.bands, -round(votes[p.row], 9)))
-    return [place.row for place in ordered]
-
-
 def _template(task: Task) -> PromptTemplate:
-    ranked = min(max(RANKED, task.top), WIDTH)
+    ranked = min(max(_RANKED, task.top), WIDTH)
     reason = '"reason": "two sentences on your first choice, without labels", ' * task.reasoning
     label: dict[str, Any] = {"type": "string", "enum": labels(WIDTH)}
     claim = strict_object({"label": label, "quote": {"type": "string"}})

@@ -1,50 +1,95 @@
 """What each column holds, for a model that sees only a few rows."""
 
-from datetime import timedelta
+from collections.abc import Sequence
 
 import numpy as np
 import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from listen_async.algorithms.views import escape, shorten
 from listen_async.prompt import estimate_tokens
-from listen_async.rubric.measures import EPOCH
+from listen_async.rubric import words
+from listen_async.tables import arrays
 from listen_async.tables.table import Column, Table
 
-# From the fullest profile to the barest: the percentiles, and the most levels, that it gives.
-_DETAIL = (((0, 10, 50, 90, 100), 60), ((0, 10, 50, 90, 100), 20), ((0, 50, 100), 8), ((0, 100), 3))
+# From the fullest profile to the barest: the percentiles that it gives, and the most values.
+_DETAIL = (
+    ((0, 10, 50, 90, 100), 200),
+    ((0, 10, 50, 90, 100), 60),
+    ((0, 10, 50, 90, 100), 20),
+    ((0, 50, 100), 8),
+    ((0, 100), 3),
+)
+_TEXT_SAMPLE = 20_000  # rows, from which a text column's common values are counted
+_NAME_LENGTH = 80  # characters; a longer value is prose
 _NAMES = {0: "min", 10: "p10", 50: "median", 90: "p90", 100: "max"}
 
 
 def profile(table: Table, tokens: int) -> str:
     """The fullest profile that takes no more than `tokens`, or else the barest."""
-    for percentiles, levels in _DETAIL:
+    for percentiles, most in _DETAIL:
         lines = [
             f"The table has {len(table):,} rows. Its columns, with "
             f"{' / '.join(_NAMES[p] for p in percentiles)} for numbers, dates and times:",
-            *(_line(c, percentiles, levels) for c in table.columns if c.kind != "id"),
+            *(_line(c, percentiles, most) for c in table.columns if c.kind != "id"),
         ]
         if estimate_tokens(text := "\n".join(lines)) <= tokens:
             break
     return text
 
 
-def _line(column: Column, percentiles: tuple[int, ...], levels: int) -> str:
+def _line(column: Column, percentiles: tuple[int, ...], most: int) -> str:
     facts = [column.kind + (f" ({escape(column.unit)})" if column.unit else "")]
     if column.part_of:
         facts.append(f"read from {_quoted(column.part_of)}")
-    if column.values is not None:
+    if column.ambiguity:
+        facts.append(f"written like {_examples(column)}")
+        facts.append("ambiguous, so use it only if the person's wishes depend on it")
+    elif column.values is not None:
         facts += _spread(column, column.values, percentiles)
+        if len(column.unread):
+            facts.append(
+                f"{len(column.unread)} cells like {_examples(column)} are unread, and will be read "
+                "for you wherever the rubric uses this column"
+            )
     elif column.codes is not None:
         counts = np.bincount(column.codes + 1, minlength=len(column.levels) + 1)[1:]
-        if 2 * len(column.levels) > len(column.codes):  # mostly one to a row, like names
-            levels = min(levels, 8)
-        named = zip(column.levels[:levels], counts, strict=False)
-        facts.append(", ".join(f"{_quoted(shorten(level, 80))} ({n})" for level, n in named))
-        if len(column.levels) > levels:
-            facts[-1] += f" and {len(column.levels) - levels} more"
+        if len(column.levels) > 60 and 2 * len(column.levels) > len(column.codes):
+            most = min(most, 8)  # Most rows have a level of their own, as with names.
+        facts.append(_common(column.levels[:most], counts.tolist(), len(column.levels)))
+    else:
+        facts += _text(column.cells, most)
     if column.missing:
         facts.append(f"{column.missing} missing")
     return f"{_quoted(column.name)}: {'; '.join(facts)}"
+
+
+def _text(cells: pa.Array, most: int) -> list[str]:
+    """A text column's usual length and its commonest values, of which prose has few or none."""
+    sampled = len(cells) > _TEXT_SAMPLE
+    tally = pc.value_counts(arrays.sample(cells, _TEXT_SAMPLE))
+    if not len(tally):
+        return []
+    counts = arrays.to_numpy(tally.field("counts"))
+    length = int(np.median(arrays.to_numpy(pc.utf8_length(tally.field("values")))))
+    repeated = max(int(np.count_nonzero(counts > 1)), 3)
+    shown = np.argsort(-counts, stable=True)[: min(most, repeated if length < 40 else 3)]
+    common = _common(
+        arrays.take(tally.field("values"), shown).to_pylist(), counts[shown].tolist(), len(tally)
+    )
+    return [f"about {length} characters", f"in a sample, {common}" if sampled else common]
+
+
+def _common(values: Sequence[str], counts: Sequence[int], distinct: int) -> str:
+    pairs = zip(values, counts, strict=False)
+    listed = ", ".join(f"{_quoted(shorten(value, _NAME_LENGTH))} ({n})" for value, n in pairs)
+    return listed + f" and {distinct - len(values)} more" * (distinct > len(values))
+
+
+def _examples(column: Column) -> str:
+    cells = pc.unique(arrays.take(column.cells, column.unread[:200]))[:3].to_pylist()
+    return ", ".join(_quoted(shorten(cell, 60)) for cell in cells)
 
 
 def _spread(column: Column, values: np.ndarray, percentiles: tuple[int, ...]) -> list[str]:
@@ -67,12 +112,7 @@ def _spread(column: Column, values: np.ndarray, percentiles: tuple[int, ...]) ->
 
 
 def _shown(column: Column, value: float) -> str:
-    if column.kind == "number":
-        return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.5g}"
-    moment = EPOCH + timedelta(seconds=value)
-    if column.kind == "time":
-        return f"{moment:%H:%M}"
-    return f"{moment:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+    return words.quantity(value if column.kind == "number" else value / 3600, column.kind)
 
 
 def _quoted(text: str) -> str:

@@ -1,7 +1,8 @@
-"""The simulated judge's replies to the questions of `rubric`.
+"""The rubrics that the simulated judge writes.
 
 It knows each row's merit and blurs it, as a model that half understands would: its first rubrics
-have noisy points, too strict a requirement now and then, and sometimes a misspelt column.
+have noisy points, too strict a requirement now and then, and sometimes a misspelt column. Where the
+table has free text it asks a question about it, so that a dry run counts some reading.
 """
 
 from random import Random
@@ -11,16 +12,13 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from listen_async.algorithms import Question, Task
-from listen_async.algorithms.rubric.drafts import Draft, Review
-from listen_async.algorithms.rubric.playoff import RANKED, Rank
-from listen_async.algorithms.views import labels
+from listen_async.algorithms.judge import Judge
+from listen_async.algorithms.task import Task
 from listen_async.tables.table import Column
 
 _INVALID = 0.06  # of rubrics
 _TOO_STRICT = 0.1  # of first rubrics
 _NOISE = 0.5
-_FIRST_PLACE_BIAS = 0.3
 _CURVES = 6
 _SAMPLE = 5000
 _REASON = (
@@ -35,33 +33,12 @@ class _Trend(NamedTuple):
     marks: list[float]  # its minimum, quartiles and maximum
 
 
-def reply(
-    question: Question[Any], task: Task, merit: NDArray[np.float64], rng: Random
-) -> str | None:
-    """The text of an answer, or None if the question is another algorithm's."""
-    answer: dict[str, Any]
-    if isinstance(question, Rank):
-        count = len(question.options)
-        seen = [
-            worth + rng.gauss(0, _NOISE) - _FIRST_PLACE_BIAS * place / count
-            for place, worth in enumerate(merit[question.options].tolist())
-        ]
-        ranked = sorted(zip(seen, labels(count), strict=True), reverse=True)[:RANKED]
-        answer = {"unfit": [], "ranking": [label for _, label in ranked]}
-    elif isinstance(question, Review):
-        shown = merit[question.options]
-        content = len(question.scores.matches) and shown[0] + rng.gauss(1, _NOISE) > shown.max()
-        answer = {"rubric": None if content else _rubric(task, merit, rng, careful=True)}
-    elif isinstance(question, Draft):
-        answer = {"rubric": _rubric(task, merit, rng, careful=False)}
-    else:
-        return None
-    return orjson.dumps(({"reason": _REASON} if task.reasoning else {}) | answer).decode()
+def with_reason(judge: Judge, **answer: object) -> str:
+    return orjson.dumps(({"reason": _REASON} if judge.task.reasoning else {}) | answer).decode()
 
 
-def _rubric(
-    task: Task, merit: NDArray[np.float64], rng: Random, *, careful: bool
-) -> dict[str, Any]:
+def invent_rubric(judge: Judge, luck: int, *, careful: bool) -> dict[str, Any]:
+    task, merit, rng = judge.task, judge.merit, Random(luck)
     trends, liked = task.once("simulated rubric", lambda: _study(task, merit))
     noise = _NOISE / 2 if careful else _NOISE
     curves, require = [], []
@@ -96,7 +73,7 @@ def _study(task: Task, merit: NDArray[np.float64]) -> tuple[list[_Trend], list[d
     rows = np.arange(0, len(merit), -(-len(merit) // _SAMPLE))
     trends, scaled = [], []
     for column in task.table.columns:
-        if column.kind == "number" and column.values is not None:
+        if column.kind == "number" and column.values is not None and not column.ambiguity:
             values = column.values[rows]
             if len(known := values[~np.isnan(values)]) and known.min() < known.max():
                 marks = np.percentile(known, [0, 25, 50, 75, 100], method="nearest").tolist()
@@ -110,9 +87,11 @@ def _study(task: Task, merit: NDArray[np.float64]) -> tuple[list[_Trend], list[d
         trends = [trends[i]._replace(slope=float(slopes[i])) for i in strongest]
     top = int(merit.argmax())
     liked = [_like(c, top) for c in task.table.shown if c.codes is not None and c.codes[top] >= 0]
+    texts = [column.name for column in task.table.shown if column.kind == "text"]
+    asks = [{"ask": "Is it what the person wants?", "of": texts}] if texts else []
     # With nothing else to go on, a rubric must still have a term.
     spare = [] if trends else [{"column": task.table.columns[0].name, "op": "present"}]
-    return trends, liked[:2] or spare
+    return trends, liked[:2] + asks or spare
 
 
 def _like(column: Column, row: int) -> dict[str, Any]:

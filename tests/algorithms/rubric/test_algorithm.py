@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from listen_async.algorithms import Task
+from listen_async.algorithms.rubric.reading import Read
 from listen_async.algorithms.views import labels
 from listen_async.errors import BadInput, Unusable
 from listen_async.prompt import estimate_tokens
@@ -74,7 +75,14 @@ def test_the_check_shows_what_each_requirement_costs():
     assert "same points: sauna" in prompt
     assert "B: 10 points; fails hours is under 3" in prompt
     assert len(asked) == 2  # one candidate needs no playoff
-    assert outcome.detail.keys() == {"rubric", "fallback", "matches", "agreement"}
+    assert outcome.detail.keys() == {
+        "rubric",
+        "fallback",
+        "matches",
+        "agreement",
+        "proven",
+        "rows_read",
+    }
 
 
 def test_a_requirement_that_the_check_drops_is_reported():
@@ -91,7 +99,7 @@ def test_an_invalid_rubric_is_shown_again_with_its_error():
 @pytest.mark.parametrize("wrap", ["%s", "Here:\n```json\n%s\n```", '<think>{"a":1}</think>%s'])
 def test_a_rubric_without_its_wrapper(wrap):
     question = drive(trips(), model(SOFT))[1][0][0]
-    assert question.parse(wrap % json.dumps(SOFT)).rubric == parse_rubric(SOFT, TRIPS)
+    assert question.parse(wrap % json.dumps(SOFT)).rubric == parse_rubric(SOFT, TRIPS).rubric
 
 
 @pytest.mark.parametrize("reply", ["", "Fine.", '{"reason": "x"}', '{"rubric": {"curves": [{}'])
@@ -139,20 +147,48 @@ def test_the_playoff_never_sees_a_miss_beside_a_match():
         ([{5: ""}] * 3, 5),
     ],
 )
-def test_only_a_majority_that_quotes_the_row_overturns_an_exact_objective(claims, pick):
-    outcome, _ = drive(trips(), model(CHEAPEST, unfit=iter(claims).__next__))
+def test_only_a_majority_that_quotes_the_row_sets_it_aside(claims, pick):
+    outcome, _ = drive(trips(), model(SOFT, likes=(5, 0), unfit=iter(claims).__next__))
     assert outcome.picks[-1] == pick
     assert [claim["item"] for claim in outcome.detail["unfit"]] == [5] * (pick != 5)
     assert ("“old.”" in outcome.why) == (pick != 5)
+    # A pick that most rankings rejected is never announced in silence.
+    rejected = pick == 5 and sum(map(bool, claims)) > 1
+    assert ["rejected this pick" in problem for problem in outcome.problems] == [True] * rejected
+
+
+def test_a_playoff_that_rejects_every_row_is_heard():
+    rubric = SOFT | {"require": [where("fare", "<=", 100)]}
+    outcome, _ = drive(trips(), model(rubric, likes=(), unfit=lambda: {5: "Old", 0: "Free WiFi"}))
+    assert "rejected this pick (“Old”)" in outcome.problems[0]
 
 
 def test_the_playoff_settles_ties_of_an_exact_objective():
     fewest = {"priorities": [{"column": "bags", "best": "lowest"}], **SOFT}
-    assert drive(trips(), model(fewest, likes=(0, 2, 3, 1)))[0].shortlist[:4] == [2, 3, 1, 5]
+    outcome, asked = drive(trips(), model(fewest, likes=(0, 2, 3, 1)))
+    assert outcome.shortlist[:4] == [2, 3, 1, 5]
+    assert sorted(asked[-1][0].options) == [1, 2, 3]
 
 
-def test_no_playoff_where_it_could_change_nothing():
-    assert len(drive(trips(make(fare=[3, 1, 2])), model(CHEAPEST))[1]) == 2
+def test_two_calls_where_exact_terms_decide():
+    assert steps(drive(trips(), model(CHEAPEST))[1]) == [(1, "rubric"), (2, "check")]
+
+
+@pytest.mark.parametrize(("budget", "part"), [(1, "check"), (3, "playoff")])
+def test_a_budget_that_ends_midway_leaves_an_unproven_pick(budget, part):
+    outcome, _ = drive(trips(), model(SOFT), budget=budget)
+    assert outcome.picks[-1] == {"check": 5, "playoff": 3}[part]
+    assert f"unproven: the budget or the provider stopped the {part}" in outcome.problems[0]
+
+
+def test_the_check_counts_each_test_and_warns_of_a_value_that_no_row_has():
+    table = make(city__text=["Patra", "Athens", "Volos"], fare=[1, 2, 3])
+    either = {"any": [where("city", "in", ["Patras", "Volos"]), where("fare", "<", 3)]}
+    outcome, asked = drive(trips(table), model(CHEAPEST | {"require": [either]}))
+    assert "- city is Patras or Volos: 1\n- fare is under 3: 2" in asked[1][1]
+    warning = "No cell of 'city' is 'Patras'. Did you mean 'Patra'?"
+    assert warning in asked[1][1]
+    assert warning in outcome.why
 
 
 def test_feedback_reaches_every_question():
@@ -185,10 +221,10 @@ def test_prompts_fit_and_calls_are_few(numbers, words, context, reasoning):
         kinds = Counter(question.template.kind for question in {question for question, _ in asked})
         assert kinds["check"] in (1, 2)
         assert kinds["ranking"] == 3
-        assert len(outcome.picks) <= 4
+        assert len(outcome.picks) == max(question.step for question, _ in asked)
         for question, prompt in asked:
             assert estimate_tokens(prompt) + question.template.answer_tokens <= (context or 18_000)
-            assert ('"reason"' in question.tail) == reasoning
+            assert ('"reason"' in question.tail) == (reasoning and not isinstance(question, Read))
 
 
 def test_a_context_too_small_is_refused_before_any_call():
@@ -216,6 +252,14 @@ def test_the_profile():
     assert '"line": category; "Red" (2), "Blue" (2), "Night Owl" (1); 1 missing' in prompt
     assert '"leaves": date; 2031-05-16 06:30 / ' in prompt
     assert '"opens": time; 06:00 / ' in prompt
+
+
+def test_the_profile_has_common_values_of_text_and_of_many_levels():
+    towns = [f"Town {n % 150}" for n in range(600)]
+    table = make(fare=list(range(600)), town=towns, maker__text=["Acme"] * 590 + towns[:10])
+    prompt = drive(trips(table), model(CHEAPEST))[1][0][1]
+    assert '"Town 149" (4)' in prompt
+    assert '"Acme" (590)' in prompt
 
 
 def test_schemas_suit_strict_structured_output():

@@ -1,0 +1,171 @@
+"""Lazy reading: only the rows that could still win, best first, in waves that grow."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from listen_async.algorithms.protocol import Asking, Unanswered, ask, compute
+from listen_async.algorithms.rubric.batches import MOST_ROWS, Batch, batches
+from listen_async.algorithms.rubric.reading import Read
+from listen_async.algorithms.task import Task
+from listen_async.errors import BadInput
+from listen_async.rubric.contenders import contenders, distinct
+from listen_async.rubric.readings import Answers, Ask, Cells, Indices, Readings, merged
+from listen_async.rubric.scores import Scores
+
+Stop = Literal["no model", "limit", "unanswered", "unusable"]
+
+_FIRST_ROWS = 50  # Most searches end within them.
+_FEWEST_ROWS = 5
+_CAREFUL_ROWS = 10
+_TRIES = 3  # for one cell
+_LOST_WAVES = 2  # in a row, after which we take it that the model cannot do this
+
+
+class Reader:
+    """Holds the scores as readings come in. Each wave adds the leader after it to `picks`."""
+
+    def __init__(self, task: Task, scores: Scores, picks: list[int], stop: Stop | None) -> None:
+        self.task, self.scores, self.picks = task, scores, picks
+        self.stop = stop  # why no more can be read
+        self.overturned: list[int] = []  # leaders that a second reading set back
+        self._calls = self._waves = self._lost_waves = 0
+        self._size = MOST_ROWS
+        self._failures: Counter[tuple[Ask, Cells]] = Counter()
+
+    def search(self, groups: Sequence[Indices], also: Sequence[int]) -> Asking[None]:
+        """Read until no unread row could lead the table or a group. Read `also` in any case."""
+        if not self.scores.rules.answers:
+            return
+        while wave := (yield from compute(lambda: self._next_wave(groups, also))):
+            yield from self._learn((yield from self._read(wave)))
+        if not self.stop and not len(self.scores.matches):
+            # The nearest misses are worth one call, though not a search.
+            wave = yield from compute(self._near_miss_wave)
+            yield from self._learn((yield from self._read(wave)))
+
+    def confirm(self, rows: Sequence[int]) -> Asking[bool]:
+        """Read the winners again. Returns whether that changed the standing of any."""
+        before, first = self._standings(rows), self.scores.rules.readings
+        while wave := self._careful_wave(rows):
+            yield from self._learn(_confirmed((yield from self._read(wave, careful=True))))
+        after = self._standings(rows)
+        # Where two readings differ and it matters, a third decides.
+        if disputed := [row for row in rows if before[row] != after[row]]:
+            third = yield from self._read(self._careful_wave(disputed[::-1], first), careful=True)
+            yield from self._learn(_confirmed(third))
+            after = self._standings(rows)
+        changed = [row for row in rows if before[row] != after[row]]
+        self.overturned += changed
+        return bool(changed)
+
+    def _next_wave(self, groups: Sequence[Indices], also: Sequence[int]) -> list[Batch]:
+        rivals = contenders(self.scores, groups, ties=True)
+        rules = self.scores.rules
+        # An ambiguous column in these would leave every row a contender, however much is read.
+        for check in rules.requirements.values():
+            self._refuse_ambiguity(check.sources, rivals)
+        for tier in rules.tiers[:1]:
+            self._refuse_ambiguity(tier.sources, rivals)
+        size = self._size if self._waves else _FIRST_ROWS
+        # Each wave is as large as all before it, so a search wastes half of its calls at most.
+        calls = max(self._calls, self._waves + 1)
+        wave = self._unread(
+            distinct(np.concatenate([np.array(also, np.intp), rivals])), size, calls
+        )
+        if not wave:
+            self._refuse_ambiguity(rules.answers, contenders(self.scores, groups))
+        self._waves += 1
+        return self._within_limit(wave)
+
+    def _near_miss_wave(self) -> list[Batch]:
+        nearest = self.scores.leaders(min(_FIRST_ROWS, self._size), best_case=True)
+        wave = self._unread(np.array([place.row for place in nearest]), _FIRST_ROWS, 1)
+        return wave[: max(self.task.read_limit - self._calls, 0)]
+
+    def _unread(self, rows: Indices, size: int, calls: int) -> list[Batch]:
+        readable = (one for one in self.scores.rules.answers if not _ambiguity(one))
+        wanted = {source: source.unknown[rows] for source in readable}
+        return batches(self.task, rows, wanted, size, calls, self._given_up)
+
+    def _careful_wave(self, rows: Sequence[int], first: Readings | None = None) -> list[Batch]:
+        """For the readings that are unconfirmed or, given the `first` ones, differ from those."""
+
+        def due(source: Answers, row: int) -> bool:
+            if (reading := source.reading(row)) is None:
+                return False
+            if first is None:
+                return not reading.confirmed
+            return reading.answer != first[source.ask][source.cells(row)].answer
+
+        sources = self.scores.rules.answers
+        wanted = {one: np.array([due(one, row) for row in rows], bool) for one in sources}
+        at, calls = np.array(rows, np.intp), len(rows)
+        return self._within_limit(
+            batches(self.task, at, wanted, _CAREFUL_ROWS, calls, self._given_up)
+        )
+
+    def _within_limit(self, wave: list[Batch]) -> list[Batch]:
+        left = self.task.read_limit - self._calls
+        if wave and left <= 0:
+            self.stop = self.stop or "limit"
+        return [] if self.stop else wave[:left]
+
+    def _read(self, wave: Sequence[Batch], *, careful: bool = False) -> Asking[Readings]:
+        if not wave:
+            return {}
+        step = len(self.picks) + 1
+        questions = [Read(step, *batch, careful=careful) for batch in wave]
+        self.picks.append(self.picks[-1])
+        try:
+            answers = yield from ask(questions)
+        except Unanswered as stopped:
+            answers, self.stop = stopped.answers, "unanswered"
+        readings: Readings = {}
+        for question, answer in zip(questions, answers, strict=True):
+            self._calls += min(1 + question.reasks, _TRIES)
+            readings = merged(readings, answer or {})
+            if answer is None:  # Shorter lists are easier to answer in full.
+                self._size = max(min(self._size, len(question.cells) // 4), _FEWEST_ROWS)
+            for one in question.asks:
+                known = readings.get(one, {})
+                self._failures.update((one, c) for c in question.cells if c not in known)
+        self._lost_waves = 0 if any(answers) else self._lost_waves + 1
+        if self._lost_waves == _LOST_WAVES:
+            self.stop = self.stop or "unusable"
+        return readings
+
+    def _learn(self, readings: Readings) -> Asking[None]:
+        def rescore() -> None:
+            self.scores = Scores(self.scores.rules.knowing(readings), self.scores.salt)
+            self.picks[-1] = self.scores.leaders(1)[0].row
+
+        if any(readings.values()):
+            yield from compute(rescore)
+
+    def _given_up(self, source: Answers, row: int) -> bool:
+        return bool(self._failures) and self._failures[source.ask, source.cells(row)] >= _TRIES
+
+    def _standings(self, rows: Sequence[int]) -> dict[int, tuple[float, ...]]:
+        worst = self.scores.worst
+        return {row: (worst.broken[row], *(key[row] for key in worst.order.keys)) for row in rows}
+
+    @staticmethod
+    def _refuse_ambiguity(sources: Sequence[Answers], rivals: Indices) -> None:
+        for source in sources:
+            if _ambiguity(source) and source.unknown[rivals].any():
+                raise BadInput(_ambiguity(source))
+
+
+def _ambiguity(source: Answers) -> str:
+    """No reader can settle a column that has two plausible readings. Only the user can."""
+    return source.unread_in.ambiguity if source.unread_in else ""
+
+
+def _confirmed(readings: Readings) -> Readings:
+    return {
+        one: {cells: reading._replace(confirmed=True) for cells, reading in known.items()}
+        for one, known in readings.items()
+    }

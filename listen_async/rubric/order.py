@@ -1,0 +1,104 @@
+"""The order of rows, by cuts, then by keys, then by lot.
+
+The first cut divides the rows into bands: those within its tolerance of the best row, those within
+it of the best row left, and so on. The next cut divides each band likewise. Inside the last band
+the keys decide in turn, and then a random lot. Lower is better throughout.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from listen_async.rubric.readings import Floats, Indices, Mask
+from listen_async.rubric.values import slack
+
+
+class Cut(NamedTuple):
+    key: Floats
+    within: float = 0.0
+    percent: bool = False
+
+    def reach(self, best: float) -> float:
+        """The worst value in the band that starts at `best`."""
+        tolerance = self.within * abs(best) / 100 if self.percent else self.within
+        return best + tolerance + slack(best) if abs(best) < np.inf else best
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    cuts: Sequence[Cut]
+    keys: Sequence[Floats]
+    salt: int  # of the lots
+
+    def leading(
+        self, rows: Indices, count: int, level: int = 0
+    ) -> Iterator[tuple[int, tuple[int, ...]]]:
+        """The first `count` rows or more, each with its band under each cut from `level` on."""
+        if len(rows) <= 1 or level == len(self.cuts):
+            first = rows if len(rows) <= 1 else self.first(rows, self.keys, count)
+            yield from ((row, ()) for row in first.tolist())
+            return
+        cut = self.cuts[level]
+        values = cut.key[rows]
+        if len(rows) > count:  # No band that we need starts past the count-th value.
+            last = float(np.partition(values, count - 1)[count - 1])
+            near = values <= max(cut.reach(last), cut.reach(float(values.min())))
+            rows, values = rows[near], values[near]
+        order = values.argsort()
+        rows, values = rows[order], values[order]
+        start = 0
+        while start < min(count, len(rows)):
+            end = int(values.searchsorted(cut.reach(float(values[start])), "right"))
+            for row, bands in self.leading(rows[start:end], count - start, level + 1):
+                yield row, (start, *bands)
+            start = end
+
+    def ahead(self, rows: Indices, row: int) -> int:
+        """How many of `rows`, of which `row` is one, come before it."""
+        count = 0
+        for cut in self.cuts:
+            values, own = cut.key[rows], float(cut.key[row])
+            start = own
+            if cut.within:
+                ordered = np.unique(values)
+                start = float(ordered[0])
+                while cut.reach(start) < own:
+                    start = float(ordered[ordered.searchsorted(cut.reach(start), "right")])
+            elif own < np.inf:
+                start = float(values[values >= own - slack(own)].min())
+            count += int(np.count_nonzero(values < start))
+            rows = rows[(values >= start) & (values <= cut.reach(start))]
+        before = precedes(self.ranked_by(rows), self.ranked_by(np.array([row])))
+        return count + int(np.count_nonzero(before))
+
+    def ranked_by(self, rows: Indices) -> list[NDArray[Any]]:
+        """What orders the rows of one band, the most important first."""
+        return [*(key[rows] for key in self.keys), self._lots(rows)]
+
+    def first(self, rows: Indices, keys: Sequence[Floats], count: int) -> Indices:
+        """The first `count` by the keys in turn and then by lot, without sorting the rest."""
+        if len(rows) > 4 * count + 64:
+            values = keys[0][rows] if keys else self._lots(rows)
+            last = np.partition(values, count - 1)[count - 1]
+            ahead = rows[values < last]
+            tied = self.first(rows[values == last], keys[1:], count - len(ahead))
+            rows = np.concatenate([ahead, tied])
+        return rows[np.lexsort([self._lots(rows), *(key[rows] for key in keys[::-1])])[:count]]
+
+    def _lots(self, rows: Indices) -> NDArray[np.uint64]:
+        """A distinct random number for each row: SplitMix64's mixer, on the salted row number."""
+        lots: NDArray[np.uint64]
+        lots = (rows.astype(np.uint64) + np.uint64(self.salt)) * np.uint64(0x9E3779B97F4A7C15)
+        lots = (lots ^ (lots >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        return (lots ^ (lots >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+
+
+def precedes(these: Sequence[NDArray[Any]], those: Sequence[NDArray[Any]]) -> Mask:
+    """Where the first values that differ are lower in `these`."""
+    before = np.zeros(len(these[0]), bool)
+    for this, that in zip(these[::-1], those[::-1], strict=True):
+        before = (this < that) | ((this == that) & before)
+    return before

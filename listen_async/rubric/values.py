@@ -1,0 +1,169 @@
+"""What the values in a rubric mean on a column. Dates and times are held in hours."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from listen_async.errors import Unusable
+from listen_async.rubric.language import RELATIVE, Value
+from listen_async.rubric.readings import ALL, EPOCH, Answers, Floats, Mask, Rows
+from listen_async.tables import arrays
+from listen_async.tables.literals import read_literal
+from listen_async.tables.table import Column
+
+_DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_YES_NO = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+_CLOCK = re.compile(r"(\d\d?)(?=:| ?[ap]m)(?::([0-5]\d))?(?::([0-5]\d))? ?([ap]m)?")
+_STATISTICS: dict[str, Callable[[Floats], Any]] = {
+    "min": np.min,
+    "max": np.max,
+    "median": np.median,
+    "mean": np.mean,
+}
+
+
+class Case(NamedTuple):
+    """How to score what is unknown, and where relative values such as "min" come from."""
+
+    best: bool  # whether every unknown goes in the row's favour, or else against it
+    pool: Rows = ALL
+    as_written: bool = False  # leaves unread cells out of the pool, also once they are read
+
+
+@dataclass(slots=True)
+class Measure:
+    """A column of the table, or a derived one."""
+
+    name: str
+    kind: str
+    at: Callable[[Rows], Floats]  # NaN where missing or unknown
+    column: Column | None = None
+    sources: tuple[Answers, ...] = ()  # the readings on which some of its values depend
+
+    @property
+    def numeric(self) -> bool:
+        return self.kind in ("number", "date", "time")
+
+    def unknown(self, rows: Rows) -> Mask:
+        """Only for a measure that has sources."""
+        return reduce(np.logical_or, (source.unknown[rows] for source in self.sources))
+
+
+@dataclass(slots=True)
+class Mark:
+    """A place on a measure: `number`, or that much (or that percentage) past a statistic."""
+
+    number: float
+    scale: str = ""  # "clock" or "weekday" where it is a place on that part of a date
+    length: float = 0.0  # a date without a time lasts all day
+    statistic: str = ""
+    percent: bool = False
+
+    def place(self, measure: Measure, case: Case) -> float:
+        if not self.statistic:
+            return self.number
+        values = measure.at(case.pool)
+        counted = ~np.isnan(values)
+        for source in measure.sources:
+            if case.as_written and source.unread_in:
+                counted &= ~source.read[case.pool]
+        if not len(values := values[counted]):
+            return math.nan
+        find = _STATISTICS.get(self.statistic)
+        base = float(find(values) if find else np.percentile(values, int(self.statistic[1:])))
+        return base + self.number * (abs(base) / 100 if self.percent else 1)
+
+
+def slack(number: float) -> float:
+    """An allowance for rounding, so that 0.1 + 0.2 is at most 0.3."""
+    return 1e-9 + 1e-13 * abs(number)
+
+
+def search(column: Column, rows: Rows, texts: Sequence[str], *, whole: bool) -> Mask:
+    """Whether each cell is, or else contains, one of the texts, in any letter case."""
+    cells = column.cells if isinstance(rows, slice) else arrays.take(column.cells, rows)
+    cells, wanted = pc.utf8_lower(cells), pc.utf8_lower(arrays.strings(texts))
+    if whole:
+        found = pc.is_in(pc.utf8_trim_whitespace(cells), pc.utf8_trim_whitespace(wanted))
+    else:
+        found = reduce(pc.or_, (pc.match_substring(cells, text) for text in wanted.to_pylist()))
+    return arrays.to_numpy(found)
+
+
+def read_number(value: Value) -> float:
+    try:
+        number = float(value)
+    except ValueError:
+        number = math.nan
+    if not abs(number) < 1e100:
+        raise Unusable(f"{value!r} is not a plain number.")
+    return number
+
+
+def read_mark(value: Value, measure: Measure) -> Mark:
+    if not isinstance(value, str):
+        if measure.kind == "date" or (measure.kind == "time" and not 0 <= value <= 24):
+            return _moment(str(value), measure)
+        return Mark(read_number(value))
+    text = value.strip().lower()
+    if relative := RELATIVE.fullmatch(text.replace(" ", "")):
+        if relative[3] and measure.kind != "number":
+            raise Unusable(f"{measure.name!r} takes hours, not a percentage.")
+        return Mark(float(relative[2] or 0), statistic=relative[1], percent=bool(relative[3]))
+    if measure.kind != "number":
+        return _moment(text, measure)
+    if text in _YES_NO:
+        return Mark(_YES_NO[text])
+    with suppress(Unusable):
+        return Mark(read_number(text))
+    if (column := measure.column) and column.values is not None:
+        # The value may be spelt as a cell is, like "non-stop", or with a unit, like "1 TB".
+        spelt = column.values[search(column, ALL, [text], whole=True)]
+        if len(spelt) and not math.isnan(spelt[0]):
+            return Mark(float(spelt[0]))
+        if any(map(str.isdigit, text)) and (number := read_literal(value, column)) is not None:
+            return Mark(number)
+    raise Unusable(
+        f"{measure.name!r} takes a plain number or a value like 'min+20%', not {value!r}."
+    )
+
+
+def _moment(text: str, measure: Measure) -> Mark:
+    if clock := _CLOCK.fullmatch(text):
+        hour, minute, second = (int(part or 0) for part in clock.groups()[:3])
+        if hour <= (12 if clock[4] else 24):
+            hour = hour % 12 + 12 * (clock[4] == "pm") if clock[4] else hour
+            return Mark(hour + minute / 60 + second / 3600, "clock")
+    if measure.kind == "time":
+        raise Unusable(f"{measure.name!r} takes a time of day like '18:30', not {text!r}.")
+    for number, day in enumerate(_DAYS):
+        if len(text) > 2 and day.startswith(text):
+            return Mark(number, "weekday")
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text.upper()).replace(tzinfo=None)
+        return Mark((moment - EPOCH).total_seconds() / 3600, length=(len(text) <= 10) * 23.9999)
+    raise Unusable(
+        f"{measure.name!r} takes '2031-05-17', '2031-05-17 18:30', '18:30' or 'Sat', not {text!r}."
+    )
+
+
+def on_scale(measure: Measure, marks: Sequence[Mark]) -> Measure:
+    """The part of a date that the marks speak of."""
+    if measure.kind == "number":
+        return measure
+    at, scales = measure.at, {mark.scale for mark in marks}
+    if measure.kind == "time" or scales == {"clock"}:
+        return replace(measure, kind="time", at=lambda rows: at(rows) % 24)
+    if scales == {"weekday"}:  # 1970 began on a Thursday.
+        return replace(measure, kind="weekday", at=lambda rows: (at(rows) // 24 + 3) % 7)
+    if len(scales) > 1:
+        raise Unusable("dates, times of day and weekdays cannot be mixed in one list.")
+    return measure
