@@ -78,7 +78,7 @@ def test_bad_input_exits_with_2_and_writes_nothing(words, message):
 
 def test_select_from_standard_input_as_json(provider):
     found = run_json(*selecting(provider, "-"), "--top=2", "--save=s.csv", input=FLATS)
-    assert (found["item"], found["row"]["name"], found["calls"]) == (3, "Dune", 5)
+    assert (found["item"], found["row"]["name"], found["calls"]) == (3, "Dune", 2)
     assert len(found["shortlist"]) == 2 == len(Path("s.csv").read_text().splitlines()) - 1
     for _ in range(2):
         run(*selecting(provider, flats()), "--save=s.csv", "--save-rubric=r.json")

@@ -40,7 +40,7 @@ def test_the_pick_is_shown_as_written_with_its_place_in_the_file(select):
     assert found.shortlist["line"].to_pylist() == [8, 4, 5, 7]
     assert [bool(entry["misses"]) for entry in found.entries()] == [False, False, False, True]
     assert [row[0] for row in found.side_by_side()[1:4]] == ["name", "size", "rent"]
-    assert found.calls == 5 and found.cost_usd > 0
+    assert found.calls == 2 and found.cost_usd > 0
     again = select(price=(1, 1))
     assert (again.items, again.calls, again.cost_usd) == (found.items, 0, 0)
 
@@ -158,9 +158,9 @@ def test_a_preference_beside_a_saved_rubric_is_said_to_be_unread(select):
     assert "preference was not read" in select(rubric=LARGEST_UNDER_1400).notes[-1]
 
 
-def test_a_lost_check_and_playoff_are_mentioned(select, provider):
+def test_a_lost_check_is_mentioned(select, provider):
     provider.script = lambda request, n: "Hm." if n else reply(request.prompt)
-    assert select().why.endswith("no usable answer in the check or the playoff.")
+    assert select().why.endswith("no usable answer in the check.")
 
 
 def test_a_near_miss_is_no_vote_for_a_match(select, provider):

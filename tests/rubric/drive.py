@@ -10,7 +10,6 @@ from listen_async.algorithms import Dice, Task, Unanswered
 from listen_async.algorithms.judge import Judge
 from listen_async.algorithms.protocol import Search
 from listen_async.algorithms.rubric import rubric
-from listen_async.algorithms.rubric import simulated as simulated_rubric
 from listen_async.errors import Unusable
 from listen_async.rubric.files import parse_rubric
 from listen_async.scenario.scenario import Problem

@@ -1,9 +1,6 @@
 """The backend of the simulated judge. A reply depends on nothing but its request's key."""
 
-import random
-
 from listen_async.algorithms.judge import Judge
-from listen_async.algorithms.rubric import simulated as simulated_rubric
 from listen_async.algorithms.task import Task
 from listen_async.engine.backends.base import Backend, Done
 from listen_async.engine.replicate import Replicate
@@ -24,10 +21,7 @@ class Simulated(Backend):
         questions = dict(zip(map(id, replicate.requests), replicate.questions, strict=True))
         for request in requests:
             question, luck = questions[id(request)], int.from_bytes(request.key[-8:])
-            text = None
-            if question.template.kind in ("rubric", "check", "ranking"):
-                text = simulated_rubric.reply(question, task, judge.merit, random.Random(luck))
-            text = text or question.simulate(judge, luck)
+            text = question.simulate(judge, luck)
             read = request.template.head_tokens + round(task.density * len(request.tail))
             request.reply = Reply(text, "stop", read, 0, len(text) // 4, 0, 0.0, 0.0)
             request.attempts = 1
