@@ -7,6 +7,7 @@ from listen_async.errors import BadInput, ListenError
 from listen_async.version import __version__
 
 if TYPE_CHECKING:
+    from listen_async.analysis.compare import compare
     from listen_async.analysis.inspection import inspect
     from listen_async.analysis.report import report
     from listen_async.decision.selection import Selection
@@ -26,6 +27,7 @@ __all__ = [
     "__version__",
     "bench",
     "bench_async",
+    "compare",
     "inspect",
     "report",
     "select",
@@ -41,6 +43,7 @@ _HOMES = {
     "Session": "decision.session",
     "bench": "study.bench",
     "bench_async": "study.bench",
+    "compare": "analysis.compare",
     "inspect": "analysis.inspection",
     "report": "analysis.report",
     "select": "decision.session",

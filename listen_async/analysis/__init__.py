@@ -1,1 +1,1 @@
-"""Metrics, statistics and the report."""
+"""From run folders to answers: scores, the leaderboard, `compare` and the report."""

@@ -6,26 +6,29 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from listen_async.analysis.pool import Floats, Ints, Pool, Rows, coded, groups, numbers
+from listen_async.analysis.columns import Floats, Ints, coded, groups, numbers
+from listen_async.analysis.pool import Pool, RowBatch
+from listen_async.analysis.scores import NO_PICK
 
 BINS = 8
 
 
 @dataclass
 class Steps:
-    """Of one cell's ok replicates."""
+    """The steps of one cell's scored replicates."""
 
-    picks: NDArray[np.int32]  # [replicate, step]; the last pick stands, and -1 is none yet
+    picks: NDArray[np.int32]  # [replicate, step]; a step with no pick repeats the one before
     weights: dict[str, Floats] = field(default_factory=dict)  # the mean at each step
 
 
 def read_steps(pool: Pool) -> list[Steps]:
     parts: list[list[NDArray[np.int32]]] = [[] for _ in pool.cells]
     weights = _Weights()
-    for rows in pool.rows("steps", ["step", "item", "weights"]):
+    for rows in pool.batches("steps", ["step", "item", "weights"]):
         place, step = rows.result, rows["step"].astype(np.int64) - 1
         ok = pool.results["ok"][place]
-        found = np.array([place, step, np.nan_to_num(rows["item"], nan=-1)], np.int32)[:, ok]
+        found = np.array([place, step, np.nan_to_num(rows["item"], nan=NO_PICK)], np.int32)
+        found = found[:, ok]  # so a replicate that the model lost has no pick at any step
         for cell, at in groups(rows.cell[ok]):
             parts[cell].append(found[:, at])
         weights.add(rows, step, ok)
@@ -33,27 +36,30 @@ def read_steps(pool: Pool) -> list[Steps]:
     cells = []
     for cell, span in enumerate(pool.spans):
         place, step, item = np.hstack([np.empty((3, 0), np.int32), *parts[cell]])
-        picks = np.full((span.stop - span.start, step.max(initial=0) + 1), -1, np.int32)
+        picks = np.full((span.stop - span.start, step.max(initial=0) + 1), NO_PICK, np.int32)
         picks[place - span.start, step] = item
         latest = np.maximum.accumulate(np.where(picks < 0, 0, np.arange(picks.shape[1])), axis=1)
-        picks = np.take_along_axis(picks, latest, axis=1)[pool.results["ok"][span]]
+        picks = np.take_along_axis(picks, latest, axis=1)[pool.results["scored"][span]]
         cells.append(Steps(picks, weights.means(cell)))
     return cells
 
 
 class _Weights:
-    """Running sums. Only ratios of weights matter, so each answer's largest is scaled to ±1."""
+    """Sums of weights, by cell and step.
+
+    Only the ratios of weights matter, so each answer is scaled to make its largest ±1.
+    """
 
     def __init__(self) -> None:
         self.names: dict[str, int] = {}
         self.sums: defaultdict[int, Floats] = defaultdict(lambda: np.zeros((0, 0)))
 
-    def add(self, rows: Rows, step: Ints, ok: NDArray[np.bool_]) -> None:
-        maps = rows.batch["weights"]
+    def add(self, rows: RowBatch, step: Ints, ok: NDArray[np.bool_]) -> None:
+        maps = rows.whole["weights"]
         if maps.null_count == len(maps):
             return
         offsets, values = numbers(maps.offsets).astype(np.intp), numbers(maps.items)
-        names = coded(maps.keys.dictionary_encode(), self.names)
+        names = coded(maps.keys, self.names)
         starts, sizes = offsets[:-1][rows.kept], np.diff(offsets)[rows.kept]
         given = np.flatnonzero(ok & (sizes > 0))
         for cell, at in groups(rows.cell[given]):
@@ -62,7 +68,7 @@ class _Weights:
             entries = np.arange(size.sum()) + np.repeat(starts[given[at]] - firsts, size)
             largest = np.maximum.reduceat(np.abs(values[entries]), firsts)
             scaled = values[entries] / np.repeat(np.where(largest > 0, largest, 1), size)
-            # A row for each name, after a first one that counts the answers.
+            # The first row counts the answers, and each further row sums one name's weights.
             needed = np.array([len(self.names) + 1, steps.max() + 1]) - self.sums[cell].shape
             if needed.max() > 0:
                 self.sums[cell] = np.pad(self.sums[cell], [(0, max(n, 0)) for n in needed])
@@ -82,7 +88,7 @@ class _Weights:
 def read_positions(pool: Pool) -> list[Counter[tuple[int, int]]]:
     """For each cell, how often each (options on offer, position chosen) occurred."""
     cells: list[Counter[tuple[int, int]]] = [Counter() for _ in pool.cells]
-    for rows in pool.rows("calls", ["options", "position"]):
+    for rows in pool.batches("calls", ["options", "position"]):
         options, position = rows["options"], rows["position"]
         chose = (options > 1) & (position >= 0)
         codes = options[chose].astype(np.int64) * 2**32 + position[chose].astype(np.int64)
@@ -92,7 +98,7 @@ def read_positions(pool: Pool) -> list[Counter[tuple[int, int]]]:
     return cells
 
 
-def lean(choices: Counter[tuple[int, int]]) -> Floats:
+def position_bias(choices: Counter[tuple[int, int]]) -> Floats:
     """How often each stretch of the list was chosen, over what chance would give.
 
     A choice is spread over the stretch that its option covers, so lists of any length mix.

@@ -1,5 +1,6 @@
 """What a ranking says of a table: how linear the preference is, and a utility that fits it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import prod, sqrt
 
@@ -7,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from listen_async.algorithms.dice import Dice
+from listen_async.analysis.columns import Floats, Ints, grouped
+from listen_async.analysis.scores import score
 from listen_async.errors import BadInput
-from listen_async.kernel import BLOCK, Floats
+from listen_async.kernel import BLOCK
 from listen_async.scenario.scenario import Ranking, Scenario
 
 PAIRS = 5000  # of each of the two kinds, as in the paper's Algorithm 3
@@ -26,27 +29,39 @@ class Concordance:
 
 
 def concordance(scenario: Scenario, draws: int = 1000) -> Concordance:
-    ranking = _ranking(scenario)
-    kernel = scenario.problem.table.numeric.kernel
-    uniform = _fractions(Dice(0, "concordance", 0), draws, kernel.attributes + 1)
-    picks = kernel.best(2 * uniform[:, 1:] - 1, uniform[:, 0])
-    ranked, top = (float(np.isin(picks, r).mean()) for r in (list(ranking.ranks), ranking.tiers[0]))
-    return Concordance(ranked, _two_se(ranked, draws), top, _two_se(top, draws))
+    return concordances([scenario], draws)[scenario.name]
 
 
-def utilities(scenario: Scenario, *, intercept: bool) -> Floats:
-    """Each row's fitted utility: the one behind `aus`, or with an intercept, `aus_paper`.
+def concordances(scenarios: Iterable[Scenario], draws: int = 1000) -> dict[str, Concordance]:
+    """By scenario name. Scenarios of one table share the search for each utility's best row."""
+    found = {}
+    for table, own in grouped(scenarios, lambda scenario: scenario.problem.table).items():
+        kernel = table.numeric.kernel
+        uniform = _fractions(Dice(0, "concordance", 0), draws, kernel.attributes + 1)
+        picks = kernel.best(2 * uniform[:, 1:] - 1, uniform[:, 0])
+        for scenario in own:
+            scores = score(_ranking(scenario), picks)
+            ranked, top = float(scores["hit_rate"].mean()), float(scores["best_rate"].mean())
+            errors = _two_se(ranked, draws), _two_se(top, draws)
+            found[scenario.name] = Concordance(ranked, errors[0], top, errors[1])
+    return found
 
-    The intercept belongs to the model of comparisons, so it is no part of a row's utility.
+
+def utilities(scenario: Scenario) -> dict[str, Floats]:
+    """Each row's fitted utility, as `aus` and, from a fit with an intercept, as `aus_paper`.
+
+    The intercept belongs to the model of which row wins a pair, so it is no part of a utility.
     """
-    kernel = scenario.problem.table.numeric.kernel
-    weights = fit_logistic(*comparisons(scenario), intercept=intercept)
+    kernel, sample = scenario.problem.table.numeric.kernel, training_pairs(scenario)
+    weights = np.array([fit_logistic(*sample, intercept=with_it) for with_it in (False, True)])
     blocks = np.array_split(np.arange(kernel.rows), 1 + kernel.rows // BLOCK)
-    return np.concatenate([(kernel.scaled(rows) * weights).sum(axis=1) for rows in blocks])
+    found = np.hstack([weights @ kernel.scaled(rows).T for rows in blocks])
+    return {"aus": found[0], "aus_paper": found[1]}
 
 
-def comparisons(scenario: Scenario) -> tuple[Floats, NDArray[np.bool_]]:
-    """Differences of scaled attributes, better minus worse, and their labels."""
+def training_pairs(scenario: Scenario) -> tuple[Floats, NDArray[np.bool_], Ints]:
+    """The distinct pairs of rows that were drawn: the better row's scaled attributes less the
+    worse one's, whether the pair is labelled in that order, and how often it was drawn."""
     ranking = _ranking(scenario)
     ranked, ranks = np.array(list(ranking.ranks)), np.array(list(ranking.ranks.values()))
     unranked = np.delete(np.arange(ranking.rows), ranked)
@@ -61,31 +76,36 @@ def comparisons(scenario: Scenario) -> tuple[Floats, NDArray[np.bool_]]:
         better = np.concatenate([better, ranked[third]])
         worse = np.concatenate([worse, unranked[(uniform[4] * len(unranked)).astype(np.intp)]])
         labels = np.concatenate([labels, np.ones(PAIRS, bool)])
+    codes, counts = np.unique((better * ranking.rows + worse) * 2 + labels, return_counts=True)
+    better, worse = np.divmod(codes // 2, ranking.rows)
     kernel = scenario.problem.table.numeric.kernel
-    return kernel.scaled(better) - kernel.scaled(worse), labels
+    return kernel.scaled(better) - kernel.scaled(worse), codes % 2 == 1, counts
 
 
-def fit_logistic(x: Floats, labels: NDArray[np.bool_], *, intercept: bool) -> Floats:
-    """The weights of scikit-learn's default model: an L2 penalty with C = 1, bar the intercept."""
+def fit_logistic(x: Floats, labels: NDArray[np.bool_], counts: Ints, *, intercept: bool) -> Floats:
+    """The weights that scikit-learn's default model would find, without its start-up time.
+
+    That model has an L2 penalty with C = 1 on every weight but the intercept.
+    """
     attributes = x.shape[1]
     signed = np.hstack([x, np.ones((len(x), int(intercept)))]) * np.where(labels, 1, -1)[:, None]
     penalty = (np.arange(signed.shape[1]) < attributes).astype(float)
 
     def loss(weights: Floats) -> float:
-        return float(np.logaddexp(0, -signed @ weights).sum() + penalty @ weights**2 / 2)
+        return float(counts @ np.logaddexp(0, -(signed @ weights)) + penalty @ weights**2 / 2)
 
     weights = np.zeros(signed.shape[1])
+    current = loss(weights)
     for _ in range(100):
-        doubt = (1 - np.tanh(signed @ weights / 2)) / 2  # the chance given to the other label
-        gradient = penalty * weights - doubt @ signed
-        curvature = (signed.T * (doubt * (1 - doubt))) @ signed + np.diag(penalty)
+        wrong = (1 - np.tanh(signed @ weights / 2)) / 2  # the chance given to the other label
+        gradient = penalty * weights - (counts * wrong) @ signed
+        curvature = (signed.T * (counts * wrong * (1 - wrong))) @ signed + np.diag(penalty)
         step = np.linalg.solve(curvature, gradient)
         if step @ gradient < 1e-9:
             break
-        before = loss(weights)
-        while loss(weights - step) > before:  # Newton's method alone can overshoot
+        while (after := loss(weights - step)) > current:  # a full Newton step can overshoot
             step /= 2
-        weights -= step
+        weights, current = weights - step, after
     return weights[:attributes]
 
 

@@ -1,155 +1,163 @@
-"""Several run folders read as one, in which each (cell, replicate) counts once.
+"""Several run folders read as one.
 
-Columns reach numpy without `to_numpy`, which imports pandas where that is installed. That takes
-longer than summarising a small run.
+Where folders hold the same replicate of the same cell, each independent run of it is evidence
+and is kept. A copy, which rests on the very same replies, counts once.
 """
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from listen_async.analysis.columns import Floats, Ints, coded, numbers
+from listen_async.analysis.settings import Axes, sort_key
+from listen_async.axes import NAMES
 from listen_async.errors import BadInput
 from listen_async.store.run import Run
-from listen_async.store.schema import AXES, FIELDS
+from listen_async.store.schema import SCHEMAS
 
-Cell = dict[str, Any]
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+Columns = dict[str, NDArray[Any]]
 
-ALGORITHMS = ("rubric", "utility", "tournament", "full-batch", "zscore", "random")
-_MEASURES = [
-    "replicate",
-    *(name for name, kind in FIELDS["results"].items() if kind != pa.string()),
-]
-_REPEATED = {*(axis.name for axis in AXES if axis.type == pa.string()), "status", "error"}
+COUNTS = (
+    *("calls", "cached_calls", "reasks", "parse_failures", "lost_steps", "retries"),
+    *("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens"),
+)
+_NUMBERS = ("replicate", "item", "cost_usd", "queued_s", "seconds", *COUNTS)
 
 
-def numbers(column: pa.Array) -> Floats:
-    """A column of numbers with NaN for null, or of booleans, where null has no set value."""
-    if column.type == pa.bool_():
-        bits = np.unpackbits(np.frombuffer(column.buffers()[1], np.uint8), bitorder="little")
-        return bits[column.offset :][: len(column)].astype(float)
-    tensor = pa.RecordBatch.from_arrays([column], [""]).to_tensor(null_to_nan=True)
-    return np.asarray(tensor.to_numpy()[:, 0], float)
+@dataclass(frozen=True)
+class Progress:
+    """How far a run folder has got."""
+
+    name: str
+    asked: int  # replicates
+    missing: int
+    models: list[str]  # of the missing replicates
 
 
-def coded(column: pa.DictionaryArray, codes: dict[str, int]) -> Ints:
-    """Each row's code, or -1 for null. New values are added to `codes`."""
-    known = [codes.setdefault(value, len(codes)) for value in column.dictionary.to_pylist()]
-    places = numbers(column.indices) if column.null_count else np.from_dlpack(column.indices)
-    return np.array([*known, -1], np.int64)[np.nan_to_num(places, nan=-1).astype(np.intp)]
+@dataclass(frozen=True)
+class RowBatch:
+    """Rows of steps/ or calls/, less those of replicates that the pool does not hold."""
 
-
-def groups(codes: Ints) -> Iterator[tuple[int, NDArray[np.intp]]]:
-    """Each code that occurs, with the places where it does."""
-    order = np.argsort(codes.astype(np.min_scalar_type(codes.max(initial=0))), kind="stable")
-    counts = np.bincount(codes)
-    ends = np.cumsum(counts)
-    for code in np.flatnonzero(counts):
-        yield int(code), order[ends[code] - counts[code] : ends[code]]
-
-
-def position(cell: Cell) -> tuple[Any, ...]:
-    """Cells sort by their axes: known algorithms in a set order, and the ablation second."""
-    algorithm = cell["algorithm"]
-    place = ALGORITHMS.index(algorithm) if algorithm in ALGORITHMS else -1
-    axes = cell | {"algorithm": (place, algorithm), "utterance": cell["utterance"] is False}
-    return tuple((axes[name] is not None, axes[name]) for name in AXES.names)
-
-
-@dataclass
-class Rows:
-    """A batch of steps or calls, less the rows whose result is in another shard or in none."""
-
-    batch: pa.RecordBatch
+    whole: pa.RecordBatch
     kept: NDArray[np.bool_]
-    cell: Ints  # places in `Pool.cells`
-    result: NDArray[np.intp]  # places in `Pool.results`
+    cell: Ints  # each row's place in `Pool.cells`
+    result: NDArray[np.intp]  # each row's place in `Pool.results`
 
     def __getitem__(self, name: str) -> Floats:
-        return numbers(self.batch[name])[self.kept]
+        return numbers(self.whole[name])[self.kept]
 
 
 class Pool:
-    """The shards that were there when it was made. An ok replicate wins over a failed one."""
+    """`results` has a row for each replicate, in order of cell and then of replicate number.
+
+    Besides the numbers of results/, it has `cell` and `run`, which are places in `cells` and
+    `runs`; `error`, a code from `errors`; `ok`; and `scored`, which is true of ok replicates and
+    of those that the model itself lost.
+    """
 
     def __init__(self, runs: Sequence[Run]) -> None:
         _check_meaning(runs)
-        self.runs = runs
-        self.shards = [shard for run in runs for shard in run.shards("results")]
+        self.runs = sorted(runs, key=lambda run: run.path.resolve())
         self.errors: dict[str, int] = {}
-        axes: dict[str, Cell] = {}
-        codes: dict[str, int] = {}
-        columns: dict[tuple[str, Any], bytearray] = {}  # which grow in place, unlike arrays
-        for number, shard in enumerate(self.shards):
-            for batch in Run(shard.parents[1]).read(
-                shard, [*AXES.names, "status", "error", *_MEASURES], _REPEATED
-            ):
-                cell = coded(batch["cell"], codes)
-                for first in np.unique(cell, return_index=True)[1].tolist():
-                    if (name := batch["cell"][first].as_py()) not in axes:
-                        axes[name] = batch.select(AXES.names).slice(first, 1).to_pylist()[0]
-                found = {
-                    "cell": cell,
-                    "shard": np.full(len(batch), number, np.int32),
-                    "ok": coded(batch["status"], {"ok": 0}) == 0,
-                    "error": coded(batch["error"], self.errors).astype(np.int32),
-                }
-                measures = ((name, numbers(batch[name])) for name in _MEASURES)
-                for name, values in chain(found.items(), measures):
-                    columns.setdefault((name, values.dtype), bytearray()).extend(values.tobytes())
+        self.cells: list[Axes] = []  # each with its id, as `cell`
+        self.results = self._read_results()
+        self._places = {cell["cell"]: place for place, cell in enumerate(self.cells)}
+        self.progress = [self._progress(number) for number in range(len(runs))]
+        self._keep(self._distinct())
+        edges = np.searchsorted(self.results["cell"], np.arange(len(self.cells) + 1))
+        self.spans = [slice(start, stop) for start, stop in pairwise(edges.tolist())]
 
-        self.cells = sorted(axes.values(), key=position)
-        self._codes = {cell["cell"]: place for place, cell in enumerate(self.cells)}
-        self.results: dict[str, NDArray[Any]] = {}  # in order of cell, then replicate
-        if not self.cells:
-            return
-        rows = {name: np.frombuffer(columns.pop((name, kind)), kind) for name, kind in [*columns]}
-        rows["cell"] = np.array([self._codes.get(name, -1) for name in codes])[rows["cell"]]
-        keys = _keys(rows["cell"], rows["replicate"])
-        order = np.lexsort((~rows["ok"], keys))
-        first = np.diff(keys[order], prepend=-1) != 0
-        self._keys = keys[order[first]]
-        self.results = {name: rows.pop(name)[order[first]] for name in list(rows)}
-
-    @cached_property
-    def spans(self) -> list[slice]:
-        """Where each cell's replicates are in `results`."""
-        edges = np.searchsorted(self.results.get("cell", []), np.arange(len(self.cells) + 1))
-        return [slice(start, stop) for start, stop in pairwise(edges.tolist())]
-
-    def replicates(self, cell: int) -> dict[str, NDArray[Any]]:
+    def replicates(self, cell: int) -> Columns:
         return {name: values[self.spans[cell]] for name, values in self.results.items()}
 
-    def progress(self) -> list[dict[str, Any]]:
-        """For each folder, the replicates asked for, how many have yet to end, and whose."""
-        found = []
-        for run in self.runs:
-            asked = run.manifest.replicates
-            ended = Counter(run.table("results", ["cell"])["cell"].to_pylist())
-            short = {cell: n - ended[cell] for cell, n in asked.items() if n > ended[cell]}
-            models = dict.fromkeys(run.manifest.cells[cell]["model"] for cell in short)
-            counts = {"asked": sum(asked.values()), "missing": sum(short.values())}
-            found.append({"name": run.path.resolve().name, **counts, "models": list(models)})
-        return found
+    def batches(self, kind: str, columns: Sequence[str]) -> Iterator[RowBatch]:
+        for number, run in enumerate(self.runs):
+            own = np.flatnonzero(self.results["run"] == number)
+            known = _keys(self.results["cell"][own], self.results["replicate"][own])
+            for batch in _read(run, kind, ["cell", "replicate", *columns]) if len(own) else ():
+                keys = _keys(coded(batch["cell"], dict(self._places)), numbers(batch["replicate"]))
+                place = np.searchsorted(known[:-1], keys)
+                kept = known[place] == keys
+                yield RowBatch(batch, kept, keys[kept] >> 32, own[place[kept]])
 
-    def rows(self, kind: str, columns: Sequence[str]) -> Iterator[Rows]:
-        for number, shard in enumerate(self.shards if self.cells else ()):
-            file = shard.parent.parent / kind / shard.name
-            for batch in Run(shard.parents[1]).read(
-                file, ["cell", "replicate", *columns], ["cell"]
-            ):
-                keys = _keys(coded(batch["cell"], dict(self._codes)), numbers(batch["replicate"]))
-                place = np.searchsorted(self._keys[:-1], keys)
-                kept = (self._keys[place] == keys) & (self.results["shard"][place] == number)
-                yield Rows(batch, kept, keys[kept] >> 32, place[kept])
+    def _read_results(self) -> Columns:
+        codes: dict[str, int] = {}
+        cells: dict[str, Axes] = {}
+        types = dict.fromkeys(("cell", "run", "error"), "i8") | {"ok": "?", "scored": "?"}
+        types |= dict.fromkeys(_NUMBERS, "f8")
+        columns = {name: bytearray() for name in types}  # these grow in place, unlike arrays
+        wanted = [*NAMES, "cell", "status", "failure", "error", *_NUMBERS]
+        for number, run in enumerate(self.runs):
+            for batch in _read(run, "results", wanted):
+                cell, axes = coded(batch["cell"], codes), batch.select([*NAMES, "cell"])
+                for first in np.unique(cell, return_index=True)[1].tolist():
+                    if (name := batch["cell"][first].as_py()) not in cells:
+                        cells[name] = axes.slice(first, 1).to_pylist()[0]
+                ok = coded(batch["status"], {"ok": 0}) == 0
+                found = {name: numbers(batch[name]) for name in _NUMBERS} | {
+                    "cell": cell,
+                    "run": np.full(len(batch), number, np.int64),
+                    "error": coded(batch["error"], self.errors),
+                    "ok": ok,
+                    "scored": ok | (coded(batch["failure"], {"model": 0}) == 0),
+                }
+                for name, values in found.items():
+                    columns[name] += values.tobytes()
+        self.cells = sorted(cells.values(), key=sort_key)
+        places = {cell["cell"]: place for place, cell in enumerate(self.cells)}
+        rows = {name: np.frombuffer(columns.pop(name), kind) for name, kind in types.items()}
+        rows["cell"] = np.array([places.get(name, -1) for name in codes], np.int64)[rows["cell"]]
+        order = np.lexsort((~rows["scored"], _keys(rows["cell"], rows["replicate"])))
+        return {name: rows.pop(name)[order] for name in types}
+
+    def _keep(self, rows: NDArray[np.intp]) -> None:
+        for name, values in self.results.items():
+            self.results[name] = values[rows]
+
+    def _distinct(self) -> NDArray[np.intp]:
+        """The rows to keep, in an order that depends only on what they hold."""
+        rows = self.results
+        keys = _keys(rows["cell"], rows["replicate"])
+        if np.diff(keys).all():
+            return np.arange(len(keys))
+        # A reply keeps its first latency in the cache, to the nanosecond, so latencies tell
+        # a replay from a second run even where the two got the same text.
+        latencies = np.zeros(len(keys), np.uint64)
+        for calls in self.batches("calls", ["latency_s"]):
+            np.add.at(latencies, calls.result, np.nan_to_num(calls["latency_s"]).view(np.uint64))
+        outcome = (np.nan_to_num(rows[name], nan=-1) for name in ("item", "calls", "output_tokens"))
+        identity = [*outcome, latencies, ~rows["scored"], keys]
+        # Among copies, the one that made the calls comes first, and is the one that stays.
+        order = np.lexsort([-rows["cost_usd"], rows["cached_calls"], *identity])
+        first = np.any([column[order][1:] != column[order][:-1] for column in identity], axis=0)
+        # A try that the provider cut short is a copy too, if a finished one took its replies
+        # from the cache.
+        _, replicate = np.unique(keys, return_inverse=True)
+        reused = np.full(len(keys), -1.0)
+        scored = rows["scored"]
+        np.maximum.at(reused, replicate[scored], np.nan_to_num(rows["cached_calls"][scored]))
+        resumed = ~scored & (np.nan_to_num(rows["calls"]) <= reused[replicate])
+        return np.asarray(order[np.r_[True, first] & ~resumed[order]])
+
+    def _progress(self, number: int) -> Progress:
+        run = self.runs[number]
+        counts = np.bincount(self.results["cell"][self.results["run"] == number])
+        ended = Counter(dict(zip(self._places, counts.tolist(), strict=False)))
+        asked = Counter(run.manifest.replicates)
+        missing = asked - ended
+        models = dict.fromkeys(run.manifest.cells[cell]["model"] for cell in missing)
+        return Progress(run.path.resolve().name, asked.total(), missing.total(), list(models))
+
+
+def _read(run: Run, kind: str, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    texts = [name for name in columns if SCHEMAS[kind].field(name).type == pa.string()]
+    return run.batches(kind, columns, texts)
 
 
 def _keys(cell: Ints, replicate: Floats) -> Ints:
@@ -165,5 +173,5 @@ def _check_meaning(runs: Sequence[Run]) -> None:
             if known != value and not key.endswith(": endpoint"):
                 raise BadInput(
                     f"{other.path} and {run.path} cannot be pooled: they differ in {key!r} "
-                    f"({known!r:.80} and {value!r:.80}). Report on each alone."
+                    f"({known!r:.80} and {value!r:.80}). Report on each alone, or use `compare`."
                 )

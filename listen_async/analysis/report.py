@@ -1,28 +1,37 @@
 """`report`: run folders in; one HTML page, and its figures as SVG and PDF, out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from listen_async.analysis.canvas import render
-from listen_async.analysis.charts import Charts
-from listen_async.analysis.page import page
-from listen_async.analysis.pool import Cell
-from listen_async.analysis.study import Study
+from listen_async.analysis import baseline
+from listen_async.analysis.details import Details
+from listen_async.analysis.html import page_path
+from listen_async.analysis.page import write_report
+from listen_async.analysis.summary import Summary
 from listen_async.errors import BadInput
 from listen_async.store.run import Run
 
 
 @dataclass(frozen=True)
 class Report:
+    """All but `summary` and `path` is plain data, which docs/report.md describes."""
+
     path: Path
-    cells: list[Cell]
-    comparisons: list[dict[str, Any]]
-    unfinished: list[dict[str, Any]]  # folders, with their replicates `asked` and `missing`
+    verdict: dict[str, Any] | None
+    leaderboard: list[dict[str, Any]] = field(repr=False)
+    overall: list[dict[str, Any]] = field(repr=False)
+    cells: list[dict[str, Any]] = field(repr=False)
+    comparisons: list[dict[str, Any]] = field(repr=False)
+    unfinished: list[dict[str, Any]]
+    notes: list[str]
+    summary: Summary = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"path": str(self.path)}
+        """Saved as JSON, this is a baseline for `compare`."""
+        own = {name: value for name, value in vars(self).items() if name != "summary"}
+        return own | {"path": str(self.path)} | baseline.picks_of(self.summary.cells)
 
 
 def report(runs: Sequence[str | Path], *, out: str | Path | None = None) -> Report:
@@ -34,25 +43,18 @@ def report(runs: Sequence[str | Path], *, out: str | Path | None = None) -> Repo
     paths = [Path(run) for run in ([runs] if isinstance(runs, str | Path) else runs)]
     if not paths:
         raise BadInput("A report needs at least one run folder.")
-    path = Path(out or paths[0])
-    if path.suffix.lower() not in (".html", ".htm"):
-        path /= "report.html"
-    folder = path.with_name(f"{path.stem}-figures")
-
-    study = Study([Run(run) for run in {run.resolve(): run for run in paths}.values()])
-    figures = {}
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for chart in Charts(study):
-            files = render(chart) if chart.panels else {}
-            for kind in ("svg", "pdf"):
-                file = folder / f"{chart.name}.{kind}"
-                file.unlink(missing_ok=True)  # an earlier report's must not pass for this one's
-                if files:
-                    file.write_bytes(files[kind])
-            if files:
-                figures[chart.name] = chart, files["svg"]
-        path.write_text(page(study, figures, folder.name), encoding="utf-8")
-    except OSError as error:
-        raise BadInput(f"Cannot write {error.filename or path}: {error.strerror}.") from None
-    return Report(path, study.cells, study.comparisons, study.unfinished)
+    path = page_path(out or paths[0])
+    details = Details([Run(run) for run in {run.resolve(): run for run in paths}.values()])
+    write_report(path, details)
+    summary = details.summary
+    plain = summary.to_dict()
+    for cell, figures in zip(summary.cells, plain["cells"], strict=True):
+        figures |= details.aus[cell]
+    return Report(
+        path=path,
+        **plain,
+        comparisons=[one.to_dict() for one in details.comparisons],
+        unfinished=[asdict(run) for run in summary.unfinished],
+        notes=summary.notes,
+        summary=summary,
+    )

@@ -1,87 +1,98 @@
-"""One JSON-ready summary for each cell. `bench` closes with it, so it imports nothing heavy."""
+"""Runs summed up: their cells, the leaderboard and the verdict.
 
-from array import array
-from collections.abc import Sequence
+`bench` closes with this, so it imports nothing heavy.
+"""
 
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-from listen_async.analysis.pool import Cell, Floats, Pool, groups
+from listen_async.analysis.cells import CellSummary, summarise_cell
+from listen_async.analysis.columns import grouped
+from listen_async.analysis.latency import read_timings
+from listen_async.analysis.leaderboard import Entry, distinct, leaderboard
+from listen_async.analysis.overall import Overall, overall
+from listen_async.analysis.pool import Pool, Progress
+from listen_async.analysis.verdict import Verdict, verdict
+from listen_async.analysis.wording import listed
+from listen_async.scenario.scenario import Scenario
 from listen_async.store.run import Run
-
-COUNTS = (
-    *("calls", "cached_calls", "reasks", "parse_failures", "lost_steps", "retries"),
-    *("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens"),
-)
-PERCENTILES = (50, 95, 99)
+from listen_async.wording import count
 
 
-def summarise(runs: Sequence[Run]) -> list[Cell]:
-    """The cells of the runs, pooled.
+@dataclass(frozen=True)
+class Summary:
+    cells: list[CellSummary] = field(default_factory=list)
+    leaderboard: list[Entry] = field(default_factory=list)  # best first
+    overall: list[Overall] = field(default_factory=list)  # of settings one axis apart
+    verdict: Verdict | None = None
+    runs: list[Progress] = field(default_factory=list)
 
-    Quality and `seconds` are means over the ok replicates. Counts, `queued_s` and `cost_usd` are
-    totals, failed replicates included. What is unknown is None.
-    """
-    pool = Pool(runs)
-    return describe(pool, latencies(pool))
+    @property
+    def scenarios(self) -> dict[str, Scenario]:
+        return {cell.scenario.name: cell.scenario for cell in self.cells}
+
+    @property
+    def unfinished(self) -> list[Progress]:
+        return [run for run in self.runs if run.missing]
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know before trusting the figures."""
+        return [*self._provenance(), *self._gaps()]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "verdict": self.verdict.to_dict() if self.verdict else None,
+            "leaderboard": [entry.to_dict() for entry in self.leaderboard],
+            "overall": [one.to_dict() for one in self.overall],
+            "cells": [cell.to_dict() for cell in self.cells],
+        }
+
+    def _provenance(self) -> Iterator[str]:
+        if any(cell.simulated for cell in self.cells):
+            yield (
+                "Simulated: this judge knows the answers. It tests the machinery, and says nothing "
+                "about which algorithm is better. Give --model for a real one."
+            )
+        synthetic = {c.scenario.name.partition(":")[0] for c in self.cells if c.synthetic}
+        if synthetic:
+            yield f"Synthetic: a formula, not a person, ranked {listed(sorted(synthetic))}."
+        for model, cells in grouped(self.cells, lambda cell: cell.axes["model"]).items():
+            if len(served := {name for c in cells for name in c.timings.served_models}) > 1:
+                yield f"Mixed models: for {model}, the server answered as {listed(sorted(served))}."
+
+    def _gaps(self) -> Iterator[str]:
+        if lost := sum(cell.model_failed for cell in self.cells):
+            yield f"No usable answer: {count(lost, 'replicate')}, each scored as a pick at chance."
+        if lost := sum(cell.failed - cell.model_failed for cell in self.cells):
+            yield f"Provider faults: {count(lost, 'replicate')}, left out of the scores."
+        if len({frozenset(entry.scored) for entry in self.leaderboard if entry.scored}) > 1:
+            yield (
+                "Uneven: the settings ran different preferences, so their means do not compare. "
+                "The order allows for that, and each difference is over the preferences in common."
+            )
 
 
-def describe(pool: Pool, latency: Sequence[NDArray[np.float32]]) -> list[Cell]:
-    errors = list(pool.errors)
+def summarise(runs: Sequence[Run]) -> Summary:
+    return summarise_pool(Pool(runs))
+
+
+def summarise_pool(pool: Pool) -> Summary:
+    cells = summarise_cells(pool)
+    entries = leaderboard(cells)
+    contenders = distinct(entries)
+    differences = overall(contenders)
+    one_axis = [one for one in differences if one.axis]
+    return Summary(cells, entries, one_axis, verdict(contenders, differences), pool.progress)
+
+
+def summarise_cells(pool: Pool) -> list[CellSummary]:
+    timings = read_timings(pool)
+    scenarios: dict[str, Scenario] = {}
     cells = []
     for place, axes in enumerate(pool.cells):
-        rows = pool.replicates(place)
-        ok = rows["ok"]
-        scored = ok & ~np.isnan(rows["nar"])
-        nar, nar_2se = mean_2se(rows["nar"][scored])
-        cost = float(rows["cost_usd"].sum())
-        met = rows["error"][~ok & (rows["error"] >= 0)]
-        cells.append(
-            axes
-            | {"n": int(ok.sum()), "failed": int((~ok).sum()), "nar": nar, "nar_2se": nar_2se}
-            | {"hit_rate": mean_2se(rows["hit"][scored])[0]}
-            | {name: int(np.nansum(rows[name])) for name in COUNTS}
-            | {
-                "cost_usd": None if np.isnan(cost) else cost,
-                "seconds": mean_2se(rows["seconds"][ok])[0],
-                "queued_s": float(np.nansum(rows["queued_s"])),
-            }
-            | {f"latency_p{p}_s": percentile(latency[place], p) for p in PERCENTILES}
-            | {
-                "simulated": axes["model"] == "simulated",
-                "error": errors[np.bincount(met).argmax()] if len(met) else None,
-            }
-        )
+        if (name := axes["scenario"]) not in scenarios:
+            scenarios[name] = pool.runs[pool.replicates(place)["run"][0]].scenario(name)
+        cells.append(summarise_cell(pool, place, scenarios[name], timings[place]))
     return cells
-
-
-def latencies(pool: Pool) -> list[NDArray[np.float32]]:
-    """Each cell's latencies, sorted. Single precision halves the memory that they take."""
-    found = [array("f") for _ in pool.cells]
-    for rows in pool.rows("calls", ["latency_s"]):
-        seconds = rows["latency_s"].astype(np.float32)
-        known = ~np.isnan(seconds)
-        seconds = seconds[known]
-        for cell, places in groups(rows.cell[known]):
-            found[cell].frombytes(seconds[places].tobytes())
-    cells = [np.frombuffer(seconds, np.float32) for seconds in found]
-    for seconds in cells:
-        seconds.sort()
-    return cells
-
-
-def percentile(ordered: NDArray[np.float32], percent: int) -> float | None:
-    """The least value that this share of all are at or below (the nearest rank)."""
-    if not len(ordered):
-        return None
-    return float(str(ordered[max(-(-len(ordered) * percent // 100) - 1, 0)]))
-
-
-def mean_2se(values: Floats) -> tuple[float | None, float | None]:
-    """The mean and twice its standard error, which one value cannot give."""
-    values = values[~np.isnan(values)]
-    if not len(values):
-        return None, None
-    offsets = values - values[0]  # so that equal values have exactly no spread
-    spread = float(2 * offsets.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else None
-    return float(values[0] + offsets.mean()), spread

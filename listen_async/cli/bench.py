@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +8,7 @@ import click
 from listen_async.axes import AXES
 from listen_async.cli import common
 from listen_async.cli.flags import flags, given
+from listen_async.cli.report import print_summary
 from listen_async.engine.options import JobOptions
 from listen_async.options import options_of
 from listen_async.study.options import BenchOptions, load
@@ -32,7 +32,7 @@ def command(output: Output, sweep: str | None, yes: bool, **options: Any) -> boo
     Repeat any option above --replicates to add to the grid. Flags override SWEEP.toml;
     `paper` in its place is the paper's protocol. Running a command again resumes it.
     """
-    from listen_async.analysis import tabulate
+    from listen_async.analysis.text import estimate_rows
     from listen_async.cli.progress import Progress
     from listen_async.cli.running import run
     from listen_async.engine.result import forecast, spending
@@ -44,10 +44,11 @@ def command(output: Output, sweep: str | None, yes: bool, **options: Any) -> boo
     result = run(output, job, partial(run_sweep, job), progress, yes=yes, resumes=True)
     output.json(result.to_dict())
     if result.estimate:
-        _table(output, tabulate.estimates(result.estimate), figures=4)
+        rows = estimate_rows(result.estimate["cells"])
+        output.table(rows, words=len(rows[0]) - 4, keep=len(rows[0]) - 2)
         output.say(forecast(result.estimate))
     else:
-        print_cells(output, result.cells)
+        print_summary(output, result.findings)
         output.say(*result.notes, spending(result))
     if result.cells:
         output.say(f"Rows are in {result.out}. Next: listen-async report {result.out}", wrap=False)
@@ -55,19 +56,3 @@ def command(output: Output, sweep: str | None, yes: bool, **options: Any) -> boo
     if result.pending:
         output.tell([f"{count(result.pending, 'replicate')} still to do."])
     return result.complete
-
-
-def print_cells(output: Output, cells: Sequence[Mapping[str, Any]]) -> None:
-    from listen_async.analysis import tabulate
-
-    if output.as_json:
-        return
-    rows = tabulate.quality(cells)
-    _table(output, rows, figures=len(rows[0]) - rows[0].index("NAR ± 2 SE"), keep=4)
-    paid = [cell for cell in cells if cell["calls"] and not cell["simulated"]]
-    _table(output, tabulate.usage(paid), figures=6)
-
-
-def _table(output: Output, rows: list[list[str]], figures: int, keep: int = 2) -> None:
-    words = len(rows[0]) - figures
-    output.table(rows, words=words, keep=words + keep)

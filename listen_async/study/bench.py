@@ -1,13 +1,14 @@
 """`bench`: sweep a grid of scenarios, algorithms and models, and sum up each cell."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from listen_async.analysis import tabulate
-from listen_async.analysis.summary import summarise
+from listen_async.analysis import text
+from listen_async.analysis.summary import Summary, summarise
 from listen_async.engine.loop import blocking, in_thread
 from listen_async.engine.options import File
 from listen_async.engine.result import JobResult, aligned, forecast, html, spending
@@ -19,13 +20,29 @@ from listen_async.study.sweep import Sweep
 @dataclass(kw_only=True, repr=False)
 class BenchResult(JobResult):
     out: Path
-    cells: list[dict[str, Any]] = field(default_factory=list)  # of the whole run folder
+    findings: Summary = field(default_factory=Summary)  # of the whole run folder
     failed: int = 0  # replicates of this sweep that failed, in this call or for good before it
     pending: int = 0  # and those that it did not get to finish
 
     @property
     def complete(self) -> bool:
         return not (self.failed or self.pending)
+
+    @property
+    def verdict(self) -> dict[str, Any] | None:
+        return self.findings.verdict.to_dict() if self.findings.verdict else None
+
+    @property
+    def leaderboard(self) -> list[dict[str, Any]]:
+        return [entry.to_dict() for entry in self.findings.leaderboard]
+
+    @property
+    def overall(self) -> list[dict[str, Any]]:
+        return [difference.to_dict() for difference in self.findings.overall]
+
+    @cached_property
+    def cells(self) -> list[dict[str, Any]]:
+        return [cell.to_dict() for cell in self.findings.cells]
 
     @property
     def summary(self) -> pa.Table:
@@ -47,7 +64,7 @@ class BenchResult(JobResult):
 
     def to_dict(self) -> dict[str, Any]:
         own = {"out": str(self.out), "failed": self.failed, "pending": self.pending}
-        return own | {"cells": self.cells} | super().to_dict()
+        return own | self.findings.to_dict() | super().to_dict()
 
     def __repr__(self) -> str:
         return "\n".join([*self._lines(), *aligned(self._rows())])
@@ -58,30 +75,32 @@ class BenchResult(JobResult):
     def _lines(self) -> list[str]:
         if self.estimate:
             return [forecast(self.estimate)]
-        return [f"{self.out}: {spending(self)}", *self.problems, *self.notes]
+        verdict = text.verdict_lines(self.findings)
+        return [f"{self.out}: {spending(self)}", *self.problems, *self.notes, *verdict]
 
     def _rows(self) -> list[list[str]]:
-        return tabulate.estimates(self.estimate) if self.estimate else tabulate.quality(self.cells)
+        if self.estimate:
+            return text.estimate_rows(self.estimate["cells"])
+        return text.leaderboard_rows(self.findings)
 
 
 async def run_sweep(sweep: Sweep) -> BenchResult:
     if sweep.options.dry_run:
         return BenchResult(out=sweep.out, estimate=await sweep.estimate(), notes=sweep.notes)
     usage = await sweep.run()
-    cells = await in_thread(summarise, [Run(sweep.out)])
+    findings = await in_thread(summarise, [Run(sweep.out)])
     result = BenchResult(
         out=sweep.out,
-        cells=cells,
+        findings=findings,
         failed=usage.failed + sweep.failed_before,
         pending=usage.planned - usage.replicates,
         notes=sweep.notes,
     )
     result.add_usage(usage, sweep.options)
-    synthetic = {cell.scenario.name for cell in sweep.cells if cell.scenario.synthetic}
     credits = dict.fromkeys(cell.scenario.credit for cell in sweep.cells)
-    result.notes += [*tabulate.caveats(cells, synthetic), *filter(None, credits)]
+    result.notes += [*findings.notes, *filter(None, credits)]
     if result.failed:
-        errors = list(dict.fromkeys(filter(None, (cell["error"] for cell in cells))))
+        errors = list(dict.fromkeys(filter(None, (cell.error for cell in findings.cells))))
         result.problems.append(
             f"{result.failed:,} of {len(sweep.job):,} replicates failed. {' '.join(errors[:3])} "
             "One that the model gave no usable answer to is final, and scores as a pick at chance. "

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from listen_async.algorithms.task import Task
-from listen_async.analysis.labels import labels
+from listen_async.analysis.settings import labels
 from listen_async.axes import Prompting, Sampling
 from listen_async.engine.backends.base import Backend, Done
 from listen_async.engine.cell import Cell

@@ -1,0 +1,57 @@
+"""Which cells of a new run stand for which cells of a baseline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from listen_async.analysis import settings
+from listen_async.analysis.baseline import SavedCell
+from listen_async.analysis.columns import grouped
+from listen_async.analysis.settings import SETTING
+
+Setting = tuple[Any, ...]  # the values of the axes in SETTING
+
+
+@dataclass(frozen=True)
+class Match:
+    """A setting of the baseline with its counterpart, and the cells of the scenarios in both."""
+
+    label: str
+    changed: str | None  # the one axis in which the two differ, if any
+    cells: list[tuple[SavedCell, SavedCell]]
+
+
+def match(base: Sequence[SavedCell], new: Sequence[SavedCell]) -> list[Match]:
+    """Equal settings match. A setting that only `new` has matches one that only `base` has, if
+    that is the only one from which it differs in a single axis."""
+    before, after = (grouped(cells, lambda c: settings.values(c.axes)) for cells in (base, new))
+    every = [cell.axes for cell in (*base, *new)]
+    heeds, shown = settings.heeded(every), {"algorithm", *settings.varying(every)} - {"scenario"}
+    gone = [setting for setting in before if setting not in after]
+
+    def differing(a: Setting, b: Setting) -> list[str]:
+        both = heeds[before[a][0].axes["algorithm"]] & heeds[after[b][0].axes["algorithm"]]
+        return [axis for axis, x, y in zip(SETTING, a, b, strict=True) if x != y and axis in both]
+
+    matches = []
+    for setting, cells in after.items():
+        found = (
+            [setting] if setting in before else [s for s in gone if len(differing(s, setting)) == 1]
+        )
+        if len(found) != 1:
+            continue
+        old = {cell.axes["scenario"]: cell for cell in before[found[0]]}
+        pairs = [(old[name], cell) for cell in cells if (name := cell.axes["scenario"]) in old]
+        if pairs:
+            changed = next(iter(differing(found[0], setting)), None)
+            matches.append(Match(_label(*pairs[0], changed, shown), changed, pairs))
+    return matches
+
+
+def _label(old: SavedCell, new: SavedCell, changed: str | None, shown: set[str]) -> str:
+    if changed is None:
+        return settings.label(new.axes, shown)
+    change = " → ".join(settings.value_name(changed, cell.axes) for cell in (old, new))
+    return ", ".join(
+        filter(None, (change, settings.shared_label(old.axes, new.axes, shown - {changed})))
+    )

@@ -1,0 +1,142 @@
+"""Differences between two settings over all the preferences that both ran.
+
+The preference is the unit of evidence: each gives one difference, however many replicates it has.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from math import comb
+from typing import Any
+
+import numpy as np
+
+from listen_async.analysis import settings, statistics, wording
+from listen_async.analysis.columns import grouped
+from listen_async.analysis.leaderboard import Entry
+from listen_async.analysis.statistics import ALPHA
+from listen_async.wording import count
+
+_CASES = 3
+
+
+@dataclass(frozen=True)
+class Case:
+    """A preference on which two settings differ."""
+
+    scenario: str
+    difference: float
+    worse: str  # the label of the setting with the higher NAR there
+    show: str  # the command that opens that setting's worst replicate
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Overall:
+    """docs/report.md describes the figures. Differences are the NAR of `a` less that of `b`."""
+
+    entries: tuple[Entry, Entry] = field(repr=False)
+
+    axis: str  # empty where the two differ in several
+    a: str
+    b: str
+    setting: str
+    preferences: int
+    a_better: int
+    b_better: int
+    difference: float
+    low: float
+    high: float
+    p: float
+    p_holm: float = 1
+    shown: bool = False
+    p_here: float
+    shown_here: bool = False
+    differs_most: list[Case]
+    simulated: bool
+
+    @property
+    def sentence(self) -> str:
+        flipped = self.difference > 0
+        lower, higher = (self.b, self.a) if flipped else (self.a, self.b)
+        won, lost = (self.b_better, self.a_better) if flipped else (self.a_better, self.b_better)
+        low, high = (self.low, self.high) if flipped else (-self.high, -self.low)
+        gap = wording.gap(self.difference)
+        finding = f"no difference shown between {self.a} and {self.b}"
+        if self.shown:
+            finding = f"{lower} has a lower NAR than {higher}, by {gap}"
+        elif self.shown_here:
+            finding += f" in general, though on these alone {lower} has the lower NAR, by {gap}"
+        facts = [f"{lower} is better on {won:,} and worse on {lost:,}"]
+        facts += [wording.interval(low, high), wording.corrected(self.p_holm)]
+        where = count(self.preferences, "preference") + (f" ({self.setting})" * bool(self.setting))
+        return f"Over {where}, {finding} ({'; '.join(facts + ['simulated'] * self.simulated)})."
+
+    def to_dict(self) -> dict[str, Any]:
+        own = {f.name: getattr(self, f.name) for f in fields(self) if f.repr}
+        return own | {"differs_most": [*map(vars, self.differs_most)], "sentence": self.sentence}
+
+
+def contenders(entries: Sequence[Entry]) -> list[list[Entry]]:
+    """The entries that have a NAR, in groups that may be compared: real, and then simulated."""
+    scored = (entry for entry in entries if entry.nar is not None)
+    return list(grouped(scored, lambda entry: entry.simulated).values())
+
+
+def overall(entries: Sequence[Entry]) -> list[Overall]:
+    """Settings that differ in one axis, and the best against every other.
+
+    The correction is for all pairs of settings, since the data chose which one is best.
+    """
+    shown = set(settings.varying([entry.axes for entry in entries]))
+    found: list[Overall] = []
+    for ranked in contenders(entries):
+        group = sorted(ranked, key=lambda entry: settings.sort_key({**entry.axes, "scenario": ""}))
+        place = {entry: float(number) for number, entry in enumerate(ranked)}
+        pairs, _ = settings.one_axis_apart(
+            [e.heeded_axes for e in group], [place[e] for e in group]
+        )
+        wanted = {
+            frozenset((group[a], group[b])): (axis, group[a], group[b]) for axis, a, b in pairs
+        }
+        for other in ranked[1:]:
+            wanted.setdefault(frozenset((ranked[0], other)), ("", ranked[0], other))
+        family = comb(len(group), 2)
+        tested = [one for pair in wanted.values() if (one := _difference(*pair, shown))]
+        general = statistics.holm([one.p for one in tested], family)
+        here = statistics.holm([one.p_here for one in tested], family)
+        found += [
+            replace(one, p_holm=p, shown=p <= ALPHA, shown_here=p_here <= ALPHA)
+            for one, p, p_here in zip(tested, general, here, strict=True)
+        ]
+    return found
+
+
+def _difference(axis: str, a: Entry, b: Entry, shown: set[str]) -> Overall | None:
+    cells = [(cell, b.scored[name]) for name, cell in a.scored.items() if name in b.scored]
+    if not cells:
+        return None
+    differences = np.array([(left.nar or 0) - (right.nar or 0) for left, right in cells]).round(12)
+    bounds = [left.nar_bound for left, _ in cells]
+    low, high = statistics.sign_flip_interval(differences, max(bounds))
+    replicates = [left.picks.minus(right.picks)[1] for left, right in cells]
+    cases = []
+    for place in np.argsort(-np.abs(differences), kind="stable")[:_CASES].tolist():
+        if difference := float(differences[place]):
+            worse, name = a if difference > 0 else b, cells[place][0].scenario.name
+            cases.append(Case(name, difference, worse.label, worse.scored[name].show_worst()))
+    return Overall(
+        entries=(a, b),
+        axis=axis,
+        a=settings.value_name(axis, a.axes) if axis else a.label,
+        b=settings.value_name(axis, b.axes) if axis else b.label,
+        setting=settings.shared_label(a.heeded_axes, b.heeded_axes, shown - {axis}) if axis else "",
+        preferences=len(cells),
+        a_better=int((differences < 0).sum()),
+        b_better=int((differences > 0).sum()),
+        difference=float(differences.mean()),
+        low=low,
+        high=high,
+        p=statistics.sign_flip_p(differences),
+        p_here=statistics.pooled_p(replicates, bounds),
+        differs_most=cases,
+        simulated=a.simulated,
+    )
