@@ -3,7 +3,7 @@ from math import sqrt
 import numpy as np
 import pytest
 
-from listen_async.analysis.metrics import comparisons, concordance, fit_logistic, utilities
+from listen_async.analysis.metrics import concordance, fit_logistic, training_pairs, utilities
 from listen_async.errors import BadInput
 from listen_async.scenario.load import load_scenarios
 from listen_async.scenario.scenario import Problem, Ranking, Scenario
@@ -40,8 +40,8 @@ def test_the_reference_values(name, expected):
     ):
         # Three standard errors of the difference between two samples, and the rounding.
         assert share == pytest.approx(reference, abs=3 * sqrt(2 * reference / 20_000) + 0.0005)
-    for intercept, reference in zip((False, True), expected[4:], strict=True):
-        fitted = utilities(scenario, intercept=intercept)[list(ranks)]
+    for metric, reference in zip(("aus", "aus_paper"), expected[4:], strict=True):
+        fitted = utilities(scenario)[metric][list(ranks)]
         tau = kendalltau(-fitted, list(ranks.values())).statistic
         assert tau == pytest.approx(reference, abs=0.15)
 
@@ -51,11 +51,12 @@ def test_the_reference_values(name, expected):
 def test_the_fit_is_scikit_learns(name, intercept):
     from sklearn.linear_model import LogisticRegression
 
-    x, labels = comparisons(load_scenarios(name)[0])
+    sample = training_pairs(load_scenarios(name)[0])
+    x, labels = (np.repeat(part, sample[2], axis=0) for part in sample[:2])
     assert (len(x), labels.mean()) == (10_000, pytest.approx(0.975, abs=0.005))
     # The default model, solved to the end rather than to the default tolerance.
     theirs = LogisticRegression(fit_intercept=intercept, tol=1e-10, max_iter=1000).fit(x, labels)
-    assert fit_logistic(x, labels, intercept=intercept) == pytest.approx(theirs.coef_[0], abs=1e-3)
+    assert fit_logistic(*sample, intercept=intercept) == pytest.approx(theirs.coef_[0], abs=1e-3)
 
 
 def test_concordance_of_one_attribute():
@@ -70,21 +71,21 @@ def test_any_row_of_a_tie_for_first_is_the_top():
 
 
 @pytest.mark.parametrize("tiers", [((2,),), ((2,), (1,), (0,))], ids=["one ranked", "all ranked"])
-@pytest.mark.parametrize("intercept", [False, True])
-def test_short_and_full_rankings(tiers, intercept):
+@pytest.mark.parametrize("metric", ["aus", "aus_paper"])
+def test_short_and_full_rankings(tiers, metric):
     scenario = scenario_of([1, 5, 9], tiers)
-    low, middle, high = fitted = utilities(scenario, intercept=intercept)
+    low, middle, high = fitted = utilities(scenario)[metric]
     assert (low, middle) == (0, high / 2)
-    assert high > 1 or intercept
-    assert fitted.tolist() == utilities(scenario, intercept=intercept).tolist()
+    assert high > 1 or metric == "aus_paper"
+    assert fitted.tolist() == utilities(scenario)[metric].tolist()
 
 
-@pytest.mark.parametrize("intercept", [False, True])
-def test_without_numbers_there_is_only_chance(intercept):
+@pytest.mark.parametrize("metric", ["aus", "aus_paper"])
+def test_without_numbers_there_is_only_chance(metric):
     scenario = scenario_of("abcd", ((0,),), "text")
     assert concordance(scenario).concordance == pytest.approx(0.25, abs=0.05)
-    assert np.array_equal(utilities(scenario, intercept=intercept), np.zeros(4))
-    assert utilities(scenario_of([7], ((0,),)), intercept=intercept).tolist() == [0]
+    assert np.array_equal(utilities(scenario)[metric], np.zeros(4))
+    assert utilities(scenario_of([7], ((0,),)))[metric].tolist() == [0]
 
 
 def test_an_unranked_scenario_is_refused():

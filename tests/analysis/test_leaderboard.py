@@ -1,0 +1,140 @@
+import shlex
+from dataclasses import replace
+
+import pytest
+
+from benchmarks import verdicts
+from listen_async.analysis import text
+from listen_async.analysis.summary import summarise
+from listen_async.scenario.scenario import Ranking
+from tests.analysis.folders import BEST, MISS, SOFT, WRONG, cell, folder, preferences
+from tests.running import bench, run, run_json
+
+
+def summary(path, *settings, **options):
+    return summarise([folder(path, [row for rows in settings for row in rows], **options)])
+
+
+def right_on(wins, of, replicates=1, **fields):
+    return preferences(*([0 if n < wins else WRONG] * replicates for n in range(of)), **fields)
+
+
+def test_each_preference_counts_once_whatever_its_replicates(tmp_path):
+    (entry,) = summary(tmp_path, preferences([0] * 9, [1], [WRONG], cost_usd=1.0)).leaderboard
+    assert (entry.preferences, entry.cost_usd, entry.cost_per_pick_usd) == (3, 11, 1)
+    assert entry.nar == pytest.approx((BEST + 0.02 + MISS) / 3)
+    assert (entry.hit_rate, entry.best_rate) == pytest.approx((2 / 3, 1 / 3))
+    assert BEST <= entry.nar_low < entry.nar < entry.nar_high <= MISS
+
+
+def test_a_lead_that_no_single_preference_shows_is_shown_over_all(tmp_path):
+    lead = [[0, 0, WRONG]] * 23 + [[WRONG] * 3] * 7
+    found = summary(
+        tmp_path, preferences(*[[0, WRONG, WRONG]] * 30, model="a"), preferences(*lead, model="b")
+    )
+    assert [entry.label for entry in found.leaderboard] == ["b", "a"]
+    (one,) = found.to_dict()["overall"]
+    assert (one["axis"], one["a"], one["b"], one["preferences"]) == ("model", "a", "b", 30)
+    assert (one["a_better"], one["b_better"], one["shown"]) == (7, 23, True)
+    assert one["p"] == pytest.approx(0.0052229, rel=1e-4)  # the sign test's, for 23 of 30
+    assert 0 < one["low"] < one["difference"] == pytest.approx(16 / 90 * 0.51)
+    assert one["sentence"].startswith("Over 30 preferences, b has a lower NAR than a, by 0.091 (b is")
+    assert found.verdict.sentence.startswith("Over 30 preferences, b is best")
+
+
+def test_the_verdict_names_the_ties_and_the_cheapest_of_them(tmp_path):
+    found = summary(
+        tmp_path,
+        right_on(20, 20, model="large", cost_usd=1.0),
+        right_on(19, 20, model="unpriced", cost_usd=None),
+        right_on(18, 20, model="small", cost_usd=0.1),
+        right_on(2, 20, model="tiny", cost_usd=0.01),
+    )
+    assert found.verdict.sentence == (
+        "Over 20 preferences, large leads with a NAR of 0.010, but unpriced and small cannot be "
+        "told from it. The cheapest of those with a known price is small, at $0.100 a pick."
+    )
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_few_preferences_give_a_verdict_on_them_alone(tmp_path, count):
+    good, bad = right_on(count, count, 30, model="a"), right_on(0, count, 30, model="b")
+    found = summary(tmp_path, good, bad)
+    (one,) = found.overall
+    assert (one.shown, one.shown_here, found.verdict.general) == (False, True, False)
+    assert one.low < 0 < one.high
+    assert " alone, a is best" in found.verdict.sentence
+    assert found.verdict.sentence.endswith("holds for other preferences takes at least 6.")
+
+
+def test_thin_evidence_names_no_winner_and_recommends_no_baseline(tmp_path):
+    shard = cell([0], cost_usd=2.0), cell([1], model="n", cost_usd=1.0)
+    found = summary(tmp_path, *shard, cell([WRONG], algorithm="random", calls=[])).verdict
+    assert (found.tied, found.cheapest) == (["utility, n", "random"], "utility, n")
+    assert "is best" not in found.sentence
+
+
+def test_a_setting_gains_nothing_by_missing_the_hard_preferences(tmp_path):
+    whole = preferences(*[[0]] * 10, *[[WRONG]] * 10, model="whole")
+    partial = preferences(*[[1]] * 10, *[["provider"]] * 10, model="partial")
+    found = summary(tmp_path, whole, partial)
+    assert [(e.label, e.preferences) for e in found.leaderboard] == [("whole", 20), ("partial", 10)]
+    assert found.overall[0].preferences == 10
+    assert found.notes[-1].startswith("Uneven")
+
+
+def test_settings_with_no_preference_in_common_are_not_compared(tmp_path):
+    found = summary(tmp_path, right_on(9, 9, model="a"), right_on(0, 9, first=9, model="b"))
+    assert not found.overall
+    assert found.verdict.sentence.endswith("with b, so they cannot be compared.")
+
+
+def test_refusing_is_no_way_to_win(tmp_path):
+    refuses = preferences(*[[0, *["model"] * 4]] * 10, model="refuses")
+    found = summary(tmp_path, refuses, preferences(*[[0, 0, 0, WRONG, WRONG]] * 10, model="tries"))
+    assert (found.verdict.best, found.verdict.tied) == ("tries", [])
+
+
+def test_a_simulated_judge_never_leads_and_a_baseline_is_listed_once(tmp_path):
+    baselines = (right_on(0, 9, algorithm="zscore", model=m, calls=[]) for m in "ab")
+    models = (right_on(n, 9, model=m) for m, n in (("a", 5), ("b", 4), ("simulated", 9)))
+    found = summary(tmp_path, *baselines, *models)
+    assert len(found.leaderboard) == 5
+    names = [row[0] for row in text.leaderboard_rows(found)[1:]]
+    assert names == ["utility, a", "utility, b", "zscore", "utility, simulated"]
+    assert "simulated" not in found.verdict.sentence and len(found.overall) == 3
+
+
+def test_kinds_and_the_ceiling(tmp_path):
+    scenarios = [
+        replace(SOFT, name="t:0", tags=("dates", "tiers"), ceiling=0.1),
+        replace(SOFT, name="t:1", tags=("dates",), ranking=Ranking(((0, 1),), 100)),
+    ]
+    found = summary(tmp_path, preferences([1], [1], [WRONG]), scenarios=scenarios)
+    (entry,) = found.to_dict()["leaderboard"]
+    assert text.tag_rows(found, 6)[1:] == [["dates", "50%"], ["tiers", "0%"]]
+    assert entry["by_tag"]["dates"]["nar"] == pytest.approx((0.02 + 0.015) / 2)
+    assert (entry["ceiling"], entry["rated"]["nar"]) == (0.1, 0.02)
+    assert "a NAR of 0.100 against the others, and [utility, m] has 0.020" in text.verdict_lines(found)[1]
+
+
+def test_many_values_of_one_axis_are_compared_with_the_best_alone(tmp_path):
+    shard = [right_on(n == 7, 1, temperature=n / 100) for n in range(40)]
+    found = summary(tmp_path, *shard).overall
+    assert len(found) == 39 and all("temp=0.07" in (one.a, one.b) for one in found)
+
+
+def test_the_leaderboard_comes_first_and_its_show_command_works():
+    done = bench(scenarios="flats", algorithms=["tournament", "random"], out="a run")
+    lines = run("report", done.out).stdout.splitlines()
+    assert lines[0].split()[:2] == ["setting", "NAR"]
+    assert run_json("report", done.out)["leaderboard"] == done.leaderboard
+    command = next(line for line in lines if "listen-async show" in line)
+    assert "Result: item" in run(*shlex.split(command)[1:]).stdout
+
+
+def test_false_positives_are_rare_and_a_real_gap_is_found():
+    equal, apart = verdicts.steady(0.65, 0.65), verdicts.steady(0.8, 0.5)
+    assert verdicts.share(verdicts.any_shown, verdicts.own_strengths(4), (12, 5), 100) <= 0.05
+    assert verdicts.share(verdicts.second_regresses, equal, (10, 5), 200) <= 0.05
+    assert verdicts.share(verdicts.first_beats_second, apart, (40, 3), 50) >= 0.9
