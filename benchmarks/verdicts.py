@@ -100,7 +100,13 @@ CASES = [
     ("`compare` fails", "0.65, then 0.65", second_regresses, steady(0.65, 0.65), (40, 3)),
     ("`compare` fails", "0.65, then 0.65", second_regresses, steady(0.65, 0.65), (6, 50)),
     ("0.8 told from 0.5", "2 settings", first_beats_second, steady(0.8, 0.5), (40, 3)),
-    ("0.8 told from 0.5", "with 4 more at 0.65", first_beats_second, steady(0.8, 0.5, *[0.65] * 4), (40, 3)),
+    (
+        "0.8 told from 0.5",
+        "with 4 more at 0.65",
+        first_beats_second,
+        steady(0.8, 0.5, *[0.65] * 4),
+        (40, 3),
+    ),
     ("`compare` fails", "0.8, then 0.5", second_regresses, steady(0.8, 0.5), (40, 3)),
     ("`compare` fails", "0.8, then 0.5", second_regresses, steady(0.8, 0.5), (1, 50)),
 ]
@@ -111,7 +117,9 @@ def main(trials: int = 1000) -> None:
         [finding, truth, *size, f"{share(found, rates, size, trials):.1%}"]
         for finding, truth, found, rates, size in CASES
     )
-    print_table(["Finding", "True hit rates", "Preferences", "Replicates", f"Of {trials:,} trials"], rows)
+    print_table(
+        ["Finding", "True hit rates", "Preferences", "Replicates", f"Of {trials:,} trials"], rows
+    )
 
 
 if __name__ == "__main__":

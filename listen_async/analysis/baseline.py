@@ -12,9 +12,9 @@ from listen_async.analysis.cells import CellSummary
 from listen_async.analysis.columns import grouped
 from listen_async.analysis.pool import Pool
 from listen_async.analysis.scores import NO_PICK, Picks, row_name
-from listen_async.analysis.settings import Axes
+from listen_async.analysis.settings import ALGORITHMS, Axes
 from listen_async.analysis.summary import summarise_cells
-from listen_async.axes import AXES, NAMES, digest
+from listen_async.axes import AXES, NAMES, OWN, digest, heeds
 from listen_async.errors import BadInput
 from listen_async.files import open_input
 from listen_async.scenario.snapshot import fingerprint
@@ -23,7 +23,14 @@ from listen_async.validation import check_version
 
 FORMAT = 1
 _MOST_BYTES = 500_000_000
-_KINDS = {dict: "an object", list: "a list", str: "text", float: "a number", int: "a whole number"}
+_KINDS = {
+    bool: "true or false",
+    dict: "an object",
+    list: "a list",
+    str: "text",
+    float: "a number",
+    int: "a whole number",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,16 +127,18 @@ class _Reader:
         at = ("cells", place)
         given, name = self.get(dict, *at), self.get(str, *at, "scenario")
         axes = {axis: self.get(str, *at, axis) for axis in NAMES if axis not in AXES}
+        calls = self.get(int, *at, "calls")
+        algorithm = axes["algorithm"] if axes["algorithm"] in ALGORITHMS else OWN
         for axis, option in AXES.items():
-            # A baseline from before an axis existed had its default.
-            axes[axis] = given.get(axis, option.default if given.get("calls") else None)
-            if isinstance(axes[axis], list | dict):
-                self.fail([*at, axis], f"cells[{place}].{axis} should be a single value")
+            if axis in given:
+                axes[axis] = self.get(option.scalar, *at, axis, nullable=True)
+            else:  # the baseline is from before this axis existed, so it had the default
+                axes[axis] = option.default if heeds(axis, algorithm, asks=calls > 0) else None
         return SavedCell(
             axes,
             n=self.get(int, *at, "n"),
             failed=self.get(int, *at, "failed"),
-            calls=self.get(int, *at, "calls"),
+            calls=calls,
             cost_usd=self.get(float, *at, "cost_usd", nullable=True),
             picks=self.picks(self.get(str, *at, "cell")),
             truth=self.get(str, "scenarios", name, "truth"),

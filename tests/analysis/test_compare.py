@@ -167,11 +167,16 @@ def test_a_bad_baseline_is_named_with_its_line():
 
 def test_any_wrong_value_in_a_baseline_is_refused_or_harmless():
     data = saved(cell([0, 1], temperature=0.5, iterations=2))
-    text = json.dumps({key: data[key] for key in ("cells", "unfinished", "format", "scenarios", "picks")})
+    text = json.dumps(
+        {key: data[key] for key in ("cells", "unfinished", "format", "scenarios", "picks")}
+    )
     values = [found.span() for found in re.finditer(r'(?<=[ \[])("[^"]*"(?!:)|[\d.]+|null)', text)]
 
     @settings(max_examples=200)
-    @given(st.sampled_from(values), st.sampled_from(['"x"', "null", "-1", "0", "[]", "{}", "NaN", "1e99"]))
+    @given(
+        st.sampled_from(values),
+        st.sampled_from(['"x"', "null", "-1", "0", "[]", "{}", "NaN", "1e99"]),
+    )
     def check(span, value):
         Path("base.json").write_text(text[: span[0]] + value + text[span[1] :])
         try:

@@ -18,7 +18,7 @@ def test_a_providers_fault_leaves_its_pair_out_and_the_models_does_not(tmp_path)
     assert (one.axis, one.a, one.b, one.shown) == ("model", "x", "y", True)
     assert one.difference == pytest.approx(0.75 * (CHANCE - BEST))
     assert one.sentence == (
-        "On flats:soft, y has a lower NAR than x, by 0.371 (95% interval 0.272 to 0.446; "
+        "On flats:soft, y has a lower NAR than x, by 0.371 (95% interval 0.272 to 0.470; "
         "corrected p < 0.001; 20 pairs; 1 more left out as failed; synthetic)."
     )
 

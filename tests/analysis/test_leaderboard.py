@@ -38,7 +38,9 @@ def test_a_lead_that_no_single_preference_shows_is_shown_over_all(tmp_path):
     assert (one["a_better"], one["b_better"], one["shown"]) == (7, 23, True)
     assert one["p"] == pytest.approx(0.0052229, rel=1e-4)  # the sign test's, for 23 of 30
     assert 0 < one["low"] < one["difference"] == pytest.approx(16 / 90 * 0.51)
-    assert one["sentence"].startswith("Over 30 preferences, b has a lower NAR than a, by 0.091 (b is")
+    assert one["sentence"].startswith(
+        "Over 30 preferences, b has a lower NAR than a, by 0.091 (b is"
+    )
     assert found.verdict.sentence.startswith("Over 30 preferences, b is best")
 
 
@@ -62,7 +64,7 @@ def test_few_preferences_give_a_verdict_on_them_alone(tmp_path, count):
     found = summary(tmp_path, good, bad)
     (one,) = found.overall
     assert (one.shown, one.shown_here, found.verdict.general) == (False, True, False)
-    assert one.low < 0 < one.high
+    assert one.low <= one.difference < -0.01 < one.high
     assert " alone, a is best" in found.verdict.sentence
     assert found.verdict.sentence.endswith("holds for other preferences takes at least 6.")
 
@@ -115,7 +117,10 @@ def test_kinds_and_the_ceiling(tmp_path):
     assert text.tag_rows(found, 6)[1:] == [["dates", "50%"], ["tiers", "0%"]]
     assert entry["by_tag"]["dates"]["nar"] == pytest.approx((0.02 + 0.015) / 2)
     assert (entry["ceiling"], entry["rated"]["nar"]) == (0.1, 0.02)
-    assert "a NAR of 0.100 against the others, and [utility, m] has 0.020" in text.verdict_lines(found)[1]
+    assert (
+        "a NAR of 0.100 against the others, and [utility, m] has 0.020"
+        in text.verdict_lines(found)[1]
+    )
 
 
 def test_many_values_of_one_axis_are_compared_with_the_best_alone(tmp_path):

@@ -8,14 +8,25 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from listen_async import bench, report
+import listen_async
+from listen_async import report
 from listen_async.analysis.behaviour import position_bias
 from listen_async.analysis.charts import Charts, pareto_front
 from listen_async.analysis.details import Details
 from listen_async.analysis.metrics import utilities
 from listen_async.errors import BadInput
 from listen_async.scenario.load import load_scenarios
-from tests.analysis.folders import BEST, CHANCE, MISS, SOFT, STRICT, cell, folder, preferences, replicate
+from tests.analysis.folders import (
+    BEST,
+    CHANCE,
+    MISS,
+    SOFT,
+    STRICT,
+    cell,
+    folder,
+    preferences,
+    replicate,
+)
 from tests.shared import SHARED, needs_shared
 
 HOSTILE = '_<script>"$\\frac{$\x1b'
@@ -78,7 +89,9 @@ def test_steps_and_calls_of_a_replicate_in_two_folders_count_once(tmp_path):
     first = replicate(0, steps=[0, 0], weights=[{"a": -10, "b": 5}, {"a": -3}], calls=chose)
     cut = replicate(1, steps=[9, 9], weights=[{"c": 1}] * 2, failure="provider", calls=[])
     again = replicate(1, steps=[1, 1], weights=[{"b": 0.1}, {"a": 0, "b": 0}])
-    details = Details([folder(tmp_path / "a", [cut, first]), folder(tmp_path / "b", [first, again])])
+    details = Details(
+        [folder(tmp_path / "a", [cut, first]), folder(tmp_path / "b", [first, again])]
+    )
     (steps,) = details.steps.values()
     assert steps.picks.tolist() == [[0, 0], [1, 1]]
     assert {k: list(v) for k, v in steps.weights.items()} == {"a": [-0.5, -0.5], "b": [0.75, 0]}
@@ -86,7 +99,9 @@ def test_steps_and_calls_of_a_replicate_in_two_folders_count_once(tmp_path):
 
 
 def test_position_bias_is_flat_for_fair_choices_from_lists_of_any_length():
-    assert position_bias(Counter({(n, p): 1 for n in (2, 3, 13) for p in range(n)})) == pytest.approx(1)
+    assert position_bias(
+        Counter({(n, p): 1 for n in (2, 3, 13) for p in range(n)})
+    ) == pytest.approx(1)
     assert position_bias(Counter({(4, 0): 7})) == pytest.approx([4, 4, 0, 0, 0, 0, 0, 0])
 
 
@@ -113,7 +128,14 @@ def full(tmp_path_factory):
     fields |= {"weights": [{HOSTILE: 1, "東京": 1}] * 2, "error": HOSTILE}
     fields |= {"calls": [{"latency_s": 0.5, "options": 3, "position": 1}]}
     shard = [
-        replicate(n, steps=[9, n + told], scenario=scenario.name, utterance=told, failure=None if n else "model", **fields)
+        replicate(
+            n,
+            steps=[9, n + told],
+            scenario=scenario.name,
+            utterance=told,
+            failure=None if n else "model",
+            **fields,
+        )
         for scenario in scenarios
         for told in (True, False)
         for n in range(4)
@@ -125,7 +147,9 @@ def full(tmp_path_factory):
 
 def test_every_figure_is_written_and_says_what_it_rests_on(full):
     files = sorted((full.path.parent / "report-figures").iterdir())
-    names = "ablation aus aus_paper cost hit_rate latency nar overall position strictness time weights"
+    names = (
+        "ablation aus aus_paper cost hit_rate latency nar overall position strictness time weights"
+    )
     assert [f.name for f in files] == [f"{n}.{k}" for n in names.split() for k in ("pdf", "svg")]
     for pdf, svg in zip(files[::2], files[1::2], strict=True):
         assert pdf.read_bytes().startswith(b"%PDF")
@@ -210,8 +234,8 @@ def test_bad_input_is_named(tmp_path):
 
 def test_the_shards_of_a_real_sweep_pool_to_the_whole(tmp_path):
     sweep = {"scenarios": ["flats:strict"], "replicates": 8, "iterations": [5]}
-    whole = bench(**sweep, out=tmp_path / "whole")
-    parts = [bench(**sweep, shard=f"{n}/2", out=tmp_path / str(n)) for n in (1, 2)]
+    whole = listen_async.bench(**sweep, out=tmp_path / "whole")
+    parts = [listen_async.bench(**sweep, shard=f"{n}/2", out=tmp_path / str(n)) for n in (1, 2)]
     alone, pooled = report(whole.out), report([part.out for part in parts])
     assert (pooled.comparisons, pooled.unfinished) == (alone.comparisons, [])
     for key in ("cell", "n", "nar", "nar_2se", "aus", "calls"):
@@ -219,4 +243,4 @@ def test_the_shards_of_a_real_sweep_pool_to_the_whole(tmp_path):
     for reported, closing in zip(alone.cells, whole.cells, strict=True):
         assert reported.items() >= closing.items()
     with pytest.raises(BadInput, match="seed"):
-        report([whole.out, bench(**sweep, seed=1, out=tmp_path / "other").out])
+        report([whole.out, listen_async.bench(**sweep, seed=1, out=tmp_path / "other").out])

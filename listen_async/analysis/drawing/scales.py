@@ -54,4 +54,4 @@ def named(names: Sequence[str]) -> Scale:
 
 
 def _name(value: float) -> str:
-    return f"{value:z,g}"
+    return f"{value:z,.10g}"
