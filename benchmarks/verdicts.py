@@ -37,7 +37,7 @@ def own_strengths(settings: int) -> Rates:
 
 
 def rare_collapse(random: np.random.Generator, preferences: int) -> np.ndarray:
-    """Equally good on average, but one is perfect on nine preferences in ten and lost on the rest."""
+    """Equal on average, but one is always right on nine preferences in ten, and never on one."""
     return np.array([np.full(preferences, 0.9), random.random(preferences) < 0.9])
 
 

@@ -62,7 +62,7 @@ def sign_flip_p(differences: Floats) -> float:
     sizes = np.abs(leads)
     steps = np.ceil(sizes * (max(4096, 16 * len(sizes)) / sizes.sum())).astype(np.intp)
     # `chances[n]` is the chance that the differences against the leader add up to n steps.
-    # Sums that differ by under half the least difference count as equal, which errs on the safe side.
+    # Sums that are nearer than half the least difference count as equal, to err on the safe side.
     chances = np.zeros(steps[leads < 0].sum() + steps.min() // 2 + 1)
     chances[0] = 1
     for step in steps.tolist():

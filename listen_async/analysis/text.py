@@ -131,7 +131,9 @@ def _cell_table(
 
 def _named(cells: Sequence[Axes], figures: TextTable) -> TextTable:
     """Puts before each row the axes that tell its cell from the rest."""
-    columns: dict[str, Callable[[Axes], str]] = {n: itemgetter(n) for n in ("scenario", "algorithm")}
+    columns: dict[str, Callable[[Axes], str]] = {
+        n: itemgetter(n) for n in ("scenario", "algorithm")
+    }
     if shown := set(settings.varying(cells)) - set(columns):
         columns["setting"] = lambda cell: settings.label(cell, shown)
     return [names + row for names, row in zip(_table(cells, columns), figures, strict=True)]
