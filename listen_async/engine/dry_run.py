@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from listen_async.algorithms.rubric import reading_ceiling
 from listen_async.engine.backends.base import Backend, Done
 from listen_async.engine.backends.cached import Lookup
 from listen_async.engine.backends.simulated import Simulated
@@ -178,7 +179,24 @@ def forecast(work: Work, estimates: Mapping[Cell, Estimate], parts: int) -> dict
     return _totals(list(estimates.values())) | {
         "seconds": _if_known(partial(max, default=0), seconds),
         "cells": [cell.axes | _totals([estimates[cell]]) for cell in work],
+        "reading": _most_reading(work),
     }
+
+
+def _most_reading(work: Work) -> dict[str, Any] | None:
+    """How much `rubric` reads depends on the model's answers, so its limit is shown as well."""
+    cells = [cell for cell in work if cell.algorithm.heeds("read_limit") and len(work[cell])]
+    calls, costs = 0, list[float | None]()
+    for cell in cells:
+        most, price = reading_ceiling(cell.task), cell.endpoint.price
+        if number := most.calls * len(work[cell]):
+            calls += number
+            tokens = most.input_tokens, most.output_tokens
+            costs.append(number * price.cost(*tokens) if price else None)
+    if not calls:
+        return None
+    limit = max(cell.task.read_limit for cell in cells)
+    return {"limit": limit, "most_calls": calls, "most_cost_usd": _if_known(sum, costs)}
 
 
 def _totals(estimates: list[Estimate]) -> dict[str, Any]:

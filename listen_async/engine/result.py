@@ -70,10 +70,17 @@ def forecast(estimate: Mapping[str, Any]) -> str:
         if seconds is None
         else f"About {duration(seconds)}."
     )
+    reading = ""
+    if most := estimate.get("reading"):
+        worst = "" if most["most_cost_usd"] is None else f" and {dollars(most['most_cost_usd'])}"
+        reading = (
+            f" Reading the rows' text could take {count(most['most_calls'], 'call')}{worst} at "
+            f"most (--read-limit {most['limit']})."
+        )
     return (
         f"Dry run: {count(estimate['calls'], 'call')} to make and {estimate['cached_calls']:,} "
         f"cached, with about {estimate['input_tokens']:,} tokens in and "
-        f"{estimate['output_tokens']:,} out. {price} {time}"
+        f"{estimate['output_tokens']:,} out. {price} {time}{reading}"
     )
 
 

@@ -28,7 +28,7 @@ class Batch(NamedTuple):
 
 class Ceiling(NamedTuple):
     calls: int
-    input_tokens: int
+    input_tokens: int  # of one call
     output_tokens: int
 
 
@@ -80,13 +80,12 @@ def reading_ceiling(task: Task) -> Ceiling:
     if not columns:
         return Ceiling(0, 0, 0)
     sizes = sum(arrays.sizes(column.cells) + 2 for column in columns)
-    longest = np.sort(sizes)[-MOST_ROWS:] * task.density
+    longest = np.sort(sizes)[-MOST_ROWS:] * task.density * MARGIN
     cells = max(min(longest.sum(), _CELL_TOKENS), longest[-1])
     answer = min(answer_tokens(len(longest), 4), _ANSWER_TOKENS)
     context = task.context or np.inf
-    calls = task.read_limit
     return Ceiling(
-        calls, calls * int(min(cells + _FIXED_TOKENS, context)), calls * int(min(answer, context))
+        task.read_limit, int(min(cells + _FIXED_TOKENS, context)), int(min(answer, context))
     )
 
 

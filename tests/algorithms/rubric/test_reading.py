@@ -148,7 +148,7 @@ def test_calls_fit_the_context_and_the_ceiling(context):
     reads = [(q, text) for q, text in drive(task, model(WITH_DOG))[1] if isinstance(q, Read)]
     sizes = [(estimate_tokens(text), q.template.answer_tokens) for q, text in reads]
     assert max(map(sum, sizes)) <= (context or 30_000)
-    assert all(np.array([len(reads), *np.sum(sizes, axis=0)]) <= reading_ceiling(task))
+    assert all(np.array([len(reads), *np.max(sizes, axis=0)]) <= reading_ceiling(task))
 
 
 def test_a_yes_without_a_true_quote_does_not_count():
