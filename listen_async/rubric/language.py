@@ -52,6 +52,7 @@ class Derived(_Part, frozen=True, kw_only=True):
     op: Arithmetic | None = None
     ask: Text = ""
     of: Annotated[list[Value], Meta(min_length=1, max_length=50)]
+    default: Value = ""  # in place of a value that is missing or not stated
 
 
 class Condition(_Part, frozen=True):
@@ -110,6 +111,7 @@ _EXPECTED = {
     "value": "a number, a text of at most 500 characters, or a list of at most 100 of them",
     "accept": f"a list of some of: {', '.join(get_args(Answer))}",
     "best": "one of: lowest, highest",
+    "default": "a number",
     "within": "an amount or a percentage",
     "Derived.op": f"one of: {', '.join(get_args(Arithmetic))}",
     "Curve.points": "a list of 2 to 30 [value, points] pairs",

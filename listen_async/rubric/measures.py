@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, reduce
 from itertools import islice
 from typing import Any, cast
@@ -12,7 +13,7 @@ import numpy as np
 from listen_async.errors import Unusable
 from listen_async.rubric.language import MAX_ASKS, Derived, Value
 from listen_async.rubric.readings import ALL, AnswerKind, Answers, Ask, Floats, Readings, Rows
-from listen_async.rubric.values import Mark, Measure, on_scale, read_mark
+from listen_async.rubric.values import Mark, Measure, on_scale, read_mark, read_number
 from listen_async.tables.table import Column, Table
 from listen_async.validation import suggest
 
@@ -115,7 +116,7 @@ class Measures:
         if not name or name in self._columns or name in self.derived:
             raise Unusable(f"a derived column needs a name of its own, and {name!r} is not one.")
         try:
-            self.derived[name] = self._derive(name, derived)
+            self.derived[name] = _or_else(self._derive(name, derived), derived.default)
         except Unusable:
             # The name is known all the same, so that its uses are not reported as more errors.
             self.derived[name] = Measure(name, "number", _constant(0))
@@ -167,6 +168,21 @@ class Measures:
         if ask not in self.answers:
             self.answers[ask] = Answers(ask, self._table, self._readings, unread_in)
         return self.answers[ask]
+
+
+def _or_else(measure: Measure, default: Value) -> Measure:
+    if default == "":
+        return measure
+    if measure.kind != "number":
+        raise Unusable('only a number takes a "default".')
+    number = read_number(default)
+
+    def at(rows: Rows) -> Floats:
+        values = measure.at(rows)
+        missing = np.isnan(values) & ~measure.unknown(rows) if measure.sources else np.isnan(values)
+        return np.where(missing, number, values)
+
+    return replace(measure, at=at)
 
 
 def _value_of(column: Column) -> Ask:

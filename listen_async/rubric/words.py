@@ -17,6 +17,7 @@ from listen_async.rubric.readings import EPOCH
 
 _SIGNS = {"sum": " + ", "difference": " − ", "product": " × ", "ratio": " ÷ "}
 _PHRASES = {"distance": "the distance between", "min": "the least of", "max": "the greatest of"}
+_ANSWERS = {"yes": "a yes", "no": "a no", "not stated": "no answer"}
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _STATISTICS = {"min": "lowest", "max": "highest", "median": "median", "mean": "mean"}
 
@@ -38,13 +39,19 @@ def condition(part: Condition) -> str:
         said = [f"({condition(p)})" if p.any[1:] or p.all[1:] else condition(p) for p in group]
         return (" or " if part.any else " and ").join(said)
     if part.ask:
-        return f"“{part.ask}” is answered {' or '.join(part.accept or ['yes'])}"
+        return f"{_accepted(set(part.accept or ['yes']))} to “{part.ask}”"
     if part.value is None or part.op in ("missing", "present"):
         return f"{part.column} {OPS[part.op]}"
     values = part.value if isinstance(part.value, list) else [part.value]
     said = [f"“{v}”" if part.op in ("contains", "lacks") else spell(v) for v in values]
     joint = " and " if part.op == "between" else " or "
     return f"{part.column} {OPS[part.op]} {joint.join(said)}"
+
+
+def _accepted(answers: set[str]) -> str:
+    if len(answers) == 2:
+        return f"anything but {_ANSWERS[min(_ANSWERS.keys() - answers)]}"
+    return " or ".join(said for answer, said in _ANSWERS.items() if answer in answers)
 
 
 def label(term: Curve | Bonus) -> str:
@@ -57,17 +64,25 @@ def sentences(rubric: Rubric) -> list[str]:
         *(f"Must: {condition(part)}." for part in rubric.require),
         *(f"Priority {n}: {_priority(part)}." for n, part in enumerate(rubric.priorities, 1)),
         *map(_curve, rubric.curves),
-        *(f"{_title(b)}{spell(b.points)} points if {_when(b)}." for b in rubric.bonuses),
+        *map(_bonus, rubric.bonuses),
     ]
 
 
 def _derived(part: Derived) -> str:
     operands = [spell(operand) for operand in part.of]
     if part.op is None:
-        return f"{part.name} is read from {' and '.join(operands)}: “{part.ask}”"
-    if part.op in _SIGNS:
-        return f"{part.name} is {_SIGNS[part.op].join(operands)}."
-    return f"{part.name} is {_PHRASES[part.op]} {' and '.join(operands)}."
+        said = f"read from {' and '.join(operands)} (“{part.ask}”)"
+    elif part.op in _SIGNS:
+        said = _SIGNS[part.op].join(operands)
+    else:
+        said = f"{_PHRASES[part.op]} {' and '.join(operands)}"
+    default = "" if part.default == "" else f", or {spell(part.default)} where that is missing"
+    return f"{part.name} is {said}{default}."
+
+
+def _bonus(bonus: Bonus) -> str:
+    joint = "for" if bonus.when[0].ask else "if"
+    return f"{_title(bonus)}{spell(bonus.points)} points {joint} {_when(bonus)}."
 
 
 def _priority(part: Priority) -> str:

@@ -66,7 +66,7 @@ def invent_rubric(rng):
 
     return {
         "derive": [
-            {"name": "asked", "ask": "How many?", "of": ["notes"]},
+            {"name": "asked", "ask": "How many?", "of": ["notes"], "default": rng.choice(["", 0])},
             {"name": "mixed", "op": "sum", "of": ["a", rng.choice(["asked", "patchy"])]},
         ],
         "require": some(condition),
@@ -130,4 +130,4 @@ def test_a_miss_says_by_how_much():
     rubric = {"require": [where("a", "between", [2, 4]), {"ask": "Good?", "of": "notes"}]}
     (score,) = Scores(parse_rubric(rubric, make(a=[7], notes__text=["Fine"]))).explain([0])
     assert score.shortfalls == {"a is between 2 and 4": [("a", "number", 7, 4)]}
-    assert score.undecided == ["“Good?” is answered yes"]
+    assert score.undecided == ["a yes to “Good?”"]

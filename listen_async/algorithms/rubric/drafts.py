@@ -39,8 +39,9 @@ _WRITE = (
 _CHECK = (
     "Does the rubric say what the person said, and would they choose its leading rows? Look for a "
     "must that those break, a wish that is ignored or outweighed, a requirement that was only a "
-    "wish or removes the wrong rows, a misread unit, a misspelt value, and a contains or lacks "
-    "that should be an ask. Keep a real must even if no row meets it. Close calls among the "
+    "wish or removes the wrong rows, a misread unit, a misspelt value, a contains or lacks that "
+    "should be an ask, and text that rules out a leading row but that no ask would catch. Keep a "
+    "real must even if no row meets it. Close calls among the "
     'leaders are settled later. Answer with one JSON object: {%s"rubric": null} to accept the '
     "rubric, or with the whole corrected rubric in place of null."
 )

@@ -37,8 +37,10 @@ DEFINITIONS = {
 }
 SCHEMA = _object(
     derive=_list(
-        _object(name=_STRING, op=_one_of(*get_args(Arithmetic)), of=_list(_STRING)),
-        _object(ask=_STRING, of=_list(_STRING), name=_STRING),
+        _object(
+            name=_STRING, op=_one_of(*get_args(Arithmetic)), of=_list(_STRING), default=_STRING
+        ),
+        _object(ask=_STRING, of=_list(_STRING), name=_STRING, default=_STRING),
     ),
     require=_list(_TEST, _ASK, _object(any=_list(_TEST, _ASK, _ALL))),
     priorities=_list(
@@ -63,7 +65,7 @@ SCHEMA = _object(
 
 _SCORING = """\
 A rubric is JSON that scores every row of the table. This one is for some other table:
-{"derive":[{"name":"cost","op":"sum","of":["fee","tax"]}],
+{"derive":[{"name":"cost","op":"sum","of":["fee","tax"],"default":""}],
 "require":[{"column":"cost","op":"<=","value":90},{"any":[{"column":"kind","op":"in","value":\
 ["van","bus"]},{"column":"seats","op":">=","value":7}]}$ask],
 "priorities":[],
@@ -72,7 +74,7 @@ A rubric is JSON that scores every row of the table. This one is for some other 
 Any list may be empty. At most $derive derived columns, $require requirements, 100 values in a list.
 - derive: new columns, from columns, earlier derived columns and numbers (written like "12"). op: \
 sum, difference, distance (absolute difference), product, ratio, min, max. Dates and times count \
-in hours.
+in hours. The result is missing if an input is, unless "default" gives a number to use then.
 - require: a row that fails one is out. Only for what the person says must hold. A wish ("prefer", \
 "ideally", "around") gets points instead.
 - priorities: where the person asks for one extreme ("the cheapest", "the closest to", the best on \
@@ -108,7 +110,7 @@ it. In "of" name every column that could tell, the same ones for all asks about 
 answers that pass: ["yes"] for what must be there, ["no","not stated"] for what must not be, and \
 ["no"] only if the person needs that said.
 - For a number that only a text gives, derive it, naming the unit: {{"ask":"How many kg can it \
-tow?","of":["notes"],"name":"towing kg"}}. At most {MAX_ASKS} different asks in all."""
+tow?","of":["notes"],"name":"towing kg","default":""}}. At most {MAX_ASKS} different asks in all."""
 
 
 def guide(table: Table) -> str:

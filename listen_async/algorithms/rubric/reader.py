@@ -31,7 +31,8 @@ class Reader:
         self.task, self.scores, self.picks = task, scores, picks
         self.stop = stop  # why no more can be read
         self.overturned: list[int] = []  # leaders that a second reading set back
-        self._calls = self._waves = self._lost_waves = 0
+        self._calls = self._lost_waves = 0
+        self._waves: list[int] = []  # the calls that each wave of the search had for one text
         self._size = MOST_ROWS
         self._failures: Counter[tuple[Ask, Cells]] = Counter()
 
@@ -71,13 +72,14 @@ class Reader:
             self._refuse_ambiguity(tier.sources, rivals)
         size = self._size if self._waves else _FIRST_ROWS
         # Each wave is as large as all before it, so a search wastes half of its calls at most.
-        calls = max(self._calls, self._waves + 1)
+        calls = max(sum(self._waves), len(self._waves) + 1)
         wave = self._unread(
             distinct(np.concatenate([np.array(also, np.intp), rivals])), size, calls
         )
-        if not wave:
+        if wave:
+            self._waves.append(min(calls, len(wave)))
+        else:
             self._refuse_ambiguity(rules.answers, contenders(self.scores, groups))
-        self._waves += 1
         return self._within_limit(wave)
 
     def _near_miss_wave(self) -> list[Batch]:

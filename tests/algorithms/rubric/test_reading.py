@@ -129,6 +129,8 @@ def test_a_number_is_read_from_text():
     }
     outcome, _ = run(table, model(rubric, lambda _, cells: (sizes[cells[0]], "SSD")))
     assert outcome.scores.explain(outcome.shortlist)[0].derived == {"SSD GB": 500}
+    rubric["derive"][0]["default"] = "999"
+    assert run(table, model(rubric, lambda _, cells: (sizes[cells[0]], "")))[0].picks[-1] == 0
 
 
 def test_a_long_cell_is_read_whole_or_said_to_be_unread():
@@ -208,9 +210,7 @@ def test_a_model_that_cannot_read_is_soon_given_up():
     assert len(asked) <= 15
     assert outcome.detail["matches"] == 0
     assert "not usable" in outcome.problems[0]
-    assert outcome.detail["points"][0]["misses"] == [
-        "“Are dogs allowed?” is answered yes (not read)"
-    ]
+    assert outcome.detail["points"][0]["misses"] == ["a yes to “Are dogs allowed?” (not read)"]
 
 
 def hasty(ask, cells):
