@@ -1,7 +1,7 @@
-"""The report and the closing summary, on a small run, a wide one and 2.5 million calls.
+"""The CPU of `report` beside that of its sweep, as cells and calls grow, and the closing summary.
 
-The large run is a real simulated sweep whose replicates are repeated under new numbers, since
-making them all would take longer than reporting on them.
+The sweeps use the simulated judge. The last run repeats a sweep's replicates under new numbers,
+since making them all would take longer than reporting on them.
 """
 
 import shutil
@@ -10,25 +10,33 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
-import listen_async
 from benchmarks.harness import print_table, run, scratch
 from listen_async.analysis.summary import summarise
 from listen_async.store.run import Run
 from listen_async.store.schema import SCHEMAS
 from listen_async.store.writer import ShardWriter
 
-SCENARIOS = ["flats", "rosters", "deliveries"]
-ASKING, BASELINES = ["utility", "tournament"], ["zscore", "random"]
-REPLICATES, COPIES = 50, 167  # 12 cells of 25 calls a replicate: 2.5 million calls
+REPLICATES, COPIES = 50, 150  # of the default sweep: about 2.5 million calls
 
+COMMAND = (sys.executable, "-m", "listen_async")
 START = "import pathlib, sys; from listen_async.analysis.summary import Run, summarise"
 SUMMARY = f"{START}; summarise([Run(pathlib.Path(sys.argv[1]))])"
-REPORT = "import sys; from listen_async.analysis.report import report; report(sys.argv[1:])"
 
 
-def sweep(out: Path, algorithms: list[str], **axes: object) -> Path:
-    listen_async.bench(scenarios=SCENARIOS, algorithms=algorithms, out=out, **axes)
-    return out
+def one_axis(cells: int) -> list[str]:
+    values = (f"--temperature={number / cells}" for number in range(cells))
+    return ["--scenario=flats:soft", "--algorithm=tournament", "--replicates=10", *values]
+
+
+SWEEPS = {
+    "The default": [],
+    "The suite, 6 settings": [
+        *("--scenario=suite", "--algorithm=utility", "--algorithm=tournament", "--replicates=3"),
+        *("--temperature=0", "--temperature=0.5", "--temperature=1"),
+    ],
+    "100 temperatures": one_axis(100),
+    "400 temperatures": one_axis(400),
+}
 
 
 def repeated(small: Path, out: Path) -> Path:
@@ -45,16 +53,19 @@ def repeated(small: Path, out: Path) -> Path:
     return out
 
 
-def measure(folder: Path) -> list[str]:
-    cells = summarise([Run(folder)])
-    start, summary, report = (
-        run(sys.executable, "-c", c, folder) for c in (START, SUMMARY, REPORT)
-    )
+def measure(name: str, folder: Path, flags: list[str] | None) -> list[str]:
+    """`flags` are those of the sweep to run first, if the folder is not there yet."""
+    sweep = None if flags is None else run(*COMMAND, "bench", *flags, f"--out={folder}")
+    cells = summarise([Run(folder)]).cells
+    start, summary = (run(sys.executable, "-c", code, folder) for code in (START, SUMMARY))
+    report = run(*COMMAND, "report", folder)
     return [
-        *(f"{n:,}" for n in (len(cells), *(sum(c[key] for c in cells) for key in ("n", "calls")))),
+        name,
+        f"{len(cells):,}",
+        f"{sum(cell.calls for cell in cells):,}",
         f"{max(summary.cpu_s - start.cpu_s, 0):.2f} s, {summary.peak_mb - start.peak_mb:.0f} MB",
-        f"{report.wall_s:.1f} s",
-        f"{report.cpu_s:.1f} s",
+        f"{report.cpu_s:.2f} s",
+        f"{report.cpu_s / sweep.cpu_s:.2f}" if sweep else "",
         f"{report.peak_mb:.0f} MB",
         f"{(folder / 'report.html').stat().st_size / 1e6:.1f} MB",
     ]
@@ -62,17 +73,12 @@ def measure(folder: Path) -> list[str]:
 
 def main() -> None:
     with scratch() as home:
-        axes = {"iterations": [10, 25], "batch_size": [8, 16, 32], "utterance": [True, False]}
-        small = sweep(home / "small", ASKING, replicates=REPLICATES)
-        folders = [
-            sweep(home / "usual", ASKING + BASELINES, replicates=REPLICATES),
-            sweep(
-                home / "wide", ASKING + BASELINES, replicates=10, reasoning=[True, False], **axes
-            ),
-            repeated(small, home / "large"),
-        ]
-        header = ["Cells", "Replicates", "Calls", "Summary, beyond start-up"]
-        print_table([*header, "Report", "CPU", "Peak memory", "Page"], map(measure, folders))
+        rows = [measure(name, home / name, flags) for name, flags in SWEEPS.items()]
+        rows.append(
+            measure("The default, repeated", repeated(home / "The default", home / "x"), None)
+        )
+    header = ["Sweep", "Cells", "Calls", "Summary, beyond start-up", "CPU of report"]
+    print_table([*header, "Over the sweep's", "Peak memory", "Page"], rows)
 
 
 if __name__ == "__main__":

@@ -81,8 +81,8 @@ class _Weights:
         sums = self.sums[cell]
         with np.errstate(invalid="ignore"):
             means = sums[1:] / sums[:1]
-        named = zip(self.names, means, strict=False)
-        return {name: mean for name, mean in named if np.nan_to_num(mean).any()}
+        named = zip(self.names, means, sums[1:].any(axis=1), strict=False)
+        return {name: mean for name, mean, given in named if given}
 
 
 def read_positions(pool: Pool) -> list[Counter[tuple[int, int]]]:

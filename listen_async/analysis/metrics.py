@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from math import prod, sqrt
 
 import numpy as np
@@ -37,7 +38,7 @@ def concordances(scenarios: Iterable[Scenario], draws: int = 1000) -> dict[str, 
     found = {}
     for table, own in grouped(scenarios, lambda scenario: scenario.problem.table).items():
         kernel = table.numeric.kernel
-        uniform = _fractions(Dice(0, "concordance", 0), draws, kernel.attributes + 1)
+        uniform = _fractions("concordance", draws, kernel.attributes + 1)
         picks = kernel.best(2 * uniform[:, 1:] - 1, uniform[:, 0])
         for scenario in own:
             scores = score(_ranking(scenario), picks)
@@ -65,7 +66,7 @@ def training_pairs(scenario: Scenario) -> tuple[Floats, NDArray[np.bool_], Ints]
     ranking = _ranking(scenario)
     ranked, ranks = np.array(list(ranking.ranks)), np.array(list(ranking.ranks.values()))
     unranked = np.delete(np.arange(ranking.rows), ranked)
-    uniform = _fractions(Dice(0, "aus", 0), 5, PAIRS)
+    uniform = _fractions("aus", 5, PAIRS)
 
     # Two rows that tie stay in the order in which they were drawn, which is random.
     first, second, third = (uniform[:3] * len(ranked)).astype(np.intp)
@@ -115,7 +116,10 @@ def _ranking(scenario: Scenario) -> Ranking:
     return scenario.ranking
 
 
-def _fractions(dice: Dice, *shape: int) -> Floats:
+@lru_cache(maxsize=2)
+def _fractions(purpose: str, *shape: int) -> Floats:
+    """Random numbers from 0 to 1, which are the same for every scenario and in every run."""
+    dice = Dice(0, purpose, 0)
     return np.ldexp(dice.integers(2**53, prod(shape)), -53, dtype=np.float64).reshape(shape)
 
 

@@ -18,8 +18,9 @@ TextTable = list[list[str]]
 
 def leaderboard_rows(summary: Summary) -> TextTable:
     entries = distinct(summary.leaderboard)
+    places = {entry: place for place, entry in enumerate(entries, 1)}
     columns: dict[str, Callable[[Entry], str]] = {
-        "setting": lambda e: e.label,
+        "setting": lambda e: f"#{places[e]} {e.label}",
         "NAR": lambda e: number(e.nar),
         "95% interval": lambda e: "–" if e.nar is None else f"{e.nar_low:.3f}–{e.nar_high:.3f}",
         "best": lambda e: number(e.best_rate, ".0%"),
@@ -69,7 +70,7 @@ def tag_rows(summary: Summary, most: int) -> TextTable:
         return number(entry.by_tag[tag].best_rate if tag in entry.by_tag else None, ".0%")
 
     rows = [[tag, *(best_rate(entry, tag) for entry in entries)] for tag in tags]
-    return [["best picks by kind", *(entry.label for entry in entries)], *rows]
+    return [["best picks by kind", *(f"#{n + 1}" for n in range(len(entries)))], *rows]
 
 
 def quality_rows(cells: Sequence[CellSummary]) -> TextTable:

@@ -49,9 +49,9 @@ def verdict(entries: Sequence[Entry], differences: Sequence[Overall]) -> Verdict
     priced = [entry for entry in candidates if entry.cost_per_pick_usd is not None]
     cheapest = min(priced, key=lambda entry: entry.cost_per_pick_usd or 0, default=None)
 
-    said = [_finding(best, tied, bool(against), general)]
+    said = [_finding(best, tied, len(against), general)]
     if tied and len(candidates) > 1 and not best.simulated:
-        said.append(_cheapest(cheapest, priced, len(candidates), len(tied) + 1))
+        said.append(_cheapest(cheapest, priced, [best, *tied]))
     if general and (close := [other.label for other in tied if beaten(other, here=True)]):
         said.append(f"On these preferences alone, it does beat {listed(close)}.")
     if against and not general:
@@ -72,7 +72,7 @@ def verdict(entries: Sequence[Entry], differences: Sequence[Overall]) -> Verdict
     )
 
 
-def _finding(best: Entry, tied: Sequence[Entry], compared: bool, general: bool) -> str:
+def _finding(best: Entry, tied: Sequence[Entry], compared: int, general: bool) -> str:
     name, nar = quoted(best.label), f"{best.nar:.3f}"
     where = f"Over {count(best.preferences, 'preference')}"
     if not compared:
@@ -84,16 +84,19 @@ def _finding(best: Entry, tied: Sequence[Entry], compared: bool, general: bool) 
         where = f"On {these} alone"
     if not tied:
         return f"{where}, {name} is best: its NAR of {nar} is shown to be lower than any other's."
-    others = listed([entry.label for entry in tied])
-    return f"{where}, {name} leads with a NAR of {nar}, but {others} cannot be told from it."
+    others = f"{listed([entry.label for entry in tied])} cannot"
+    if len(tied) == compared > 2:
+        others = f"none of the other {compared:,} settings can"
+    return f"{where}, {name} leads with a NAR of {nar}, but {others} be told from it."
 
 
-def _cheapest(cheapest: Entry | None, priced: Sequence[Entry], asking: int, tied: int) -> str:
+def _cheapest(cheapest: Entry | None, priced: Sequence[Entry], tied: Sequence[Entry]) -> str:
     if cheapest is None:
         return "Their prices are unknown: give --price."
-    among = "those" if asking == tied else "those that ask a model"
-    among += " and have a known price" if asking < tied and len(priced) < asking else ""
-    among += " with a known price" if asking == tied and len(priced) < asking else ""
+    among = "those"
+    if len(priced) < len(tied):
+        unpriced = len(priced) < sum(entry.asks for entry in tied)
+        among += " with a known price" if unpriced else " that ask a model"
     cost = price(cheapest.cost_per_pick_usd)
     if len(priced) > 1 and len({entry.cost_per_pick_usd for entry in priced}) == 1:
         return f"Each of {among} costs {cost} a pick."

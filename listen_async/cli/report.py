@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from listen_async.cli.output import Output
 
 _MOST_CELLS = 60  # more than this would push the leaderboard far off the screen
-_MOST_COLUMNS = 6  # settings side by side
+_MOST_COLUMNS = 10  # settings side by side
 
 
 @click.command("report", short_help="Rank the settings of runs, and write report.html.")
@@ -40,7 +40,7 @@ def print_summary(output: Output, summary: Summary) -> None:
 
     if output.as_json:
         return
-    output.table(text.leaderboard_rows(summary), words=1, keep=3)
+    output.table(text.leaderboard_rows(summary), words=1, keep=8)
     if verdict := text.verdict_lines(summary):
         output.say(*verdict, "")
     if cases := text.case_lines(summary):

@@ -103,7 +103,7 @@ def test_a_simulated_judge_never_leads_and_a_baseline_is_listed_once(tmp_path):
     found = summary(tmp_path, *baselines, *models)
     assert len(found.leaderboard) == 5
     names = [row[0] for row in text.leaderboard_rows(found)[1:]]
-    assert names == ["utility, a", "utility, b", "zscore", "utility, simulated"]
+    assert names == ["#1 utility, a", "#2 utility, b", "#3 zscore", "#4 utility, simulated"]
     assert "simulated" not in found.verdict.sentence and len(found.overall) == 3
 
 

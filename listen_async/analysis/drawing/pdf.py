@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from reportlab.lib.colors import HexColor
@@ -23,6 +23,7 @@ def document(pages: Iterable[Page]) -> bytes:
     # Compressed streams would also be encoded as ASCII, which takes longer than the drawing.
     options: dict[str, Any] = {"pageCompression": False, "initialFontName": _font("")}
     pdf = Canvas(file, invariant=True, **options)
+    text_operators = cache(partial(_text, pdf))  # panels repeat the same ticks and titles
     for page in pages:
         pdf.setPageSize((page.width, page.height))
         for x, y, shapes in page.groups:
@@ -33,7 +34,7 @@ def document(pages: Iterable[Page]) -> bytes:
                 if isinstance(shape, Path):
                     _path(pdf, shape)
                 else:
-                    _text(pdf, shape)
+                    pdf.addLiteral(text_operators(shape))
             pdf.restoreState()
         pdf.showPage()
     pdf.save()
@@ -54,7 +55,7 @@ def _path(pdf: Canvas, path: Path) -> None:
     pdf.restoreState()
 
 
-def _text(pdf: Canvas, text: Text) -> None:
+def _text(pdf: Canvas, text: Text) -> str:
     font = _font(text.text)
     shift = _SHIFTS[text.anchor] * pdfmetrics.stringWidth(text.text, font, text.size)
     line = pdf.beginText()
@@ -64,8 +65,7 @@ def _text(pdf: Canvas, text: Text) -> None:
         line.setTextTransform(1, 0, 0, -1, text.x - shift, text.y)
     line.setFont(font, text.size)
     line.textLine(text.text)
-    pdf.addLiteral(f"{_rgb(text.colour)} rg")
-    pdf.drawText(line)
+    return f"{_rgb(text.colour)} rg {line.getCode()}"
 
 
 @cache
