@@ -13,7 +13,7 @@ from listen_async.analysis.columns import Floats, grouped
 from listen_async.analysis.comparisons import comparisons
 from listen_async.analysis.pool import Pool
 from listen_async.analysis.scores import NO_PICK, known, score
-from listen_async.analysis.summary import summarise_pool
+from listen_async.analysis.summary import summarise_cells, summary_of
 from listen_async.store.run import Run
 
 METRICS = {"nar": "NAR", "hit_rate": "Hit rate", "aus": "AUS", "aus_paper": "AUS, with intercept"}
@@ -23,8 +23,8 @@ Curve = tuple[Floats, Floats]  # the mean at each step, and twice its standard e
 class Details:
     def __init__(self, runs: Sequence[Run]) -> None:
         pool = Pool(runs)
-        self.summary = summarise_pool(pool)
-        self.cells = cells = self.summary.cells
+        self.cells = cells = summarise_cells(pool)
+        self.summary = summary_of(pool, cells)
         self.comparisons = comparisons(cells)
         self.steps = dict(zip(cells, read_steps(pool), strict=True))
         self.positions = dict(zip(cells, read_positions(pool), strict=True))

@@ -48,5 +48,6 @@ def _environment() -> jinja2.Environment:
         "percent": lambda value: wording.number(value, ".0%"),
         "measure": wording.measure,
         "price": wording.price,
+        "quoted": wording.quoted,
     }
     return environment

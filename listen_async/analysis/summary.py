@@ -3,7 +3,7 @@
 `bench` closes with this, so it imports nothing heavy.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -74,12 +74,13 @@ class Summary:
             )
 
 
-def summarise(runs: Sequence[Run]) -> Summary:
-    return summarise_pool(Pool(runs))
+def summarise(runs: Sequence[Run], loaded: Iterable[Scenario] = ()) -> Summary:
+    """`loaded` are scenarios of the runs that are in memory, and need not be read again."""
+    pool = Pool(runs)
+    return summary_of(pool, summarise_cells(pool, loaded))
 
 
-def summarise_pool(pool: Pool) -> Summary:
-    cells = summarise_cells(pool)
+def summary_of(pool: Pool, cells: list[CellSummary]) -> Summary:
     entries = leaderboard(cells)
     contenders = distinct(entries)
     differences = overall(contenders)
@@ -87,9 +88,9 @@ def summarise_pool(pool: Pool) -> Summary:
     return Summary(cells, entries, one_axis, verdict(contenders, differences), pool.progress)
 
 
-def summarise_cells(pool: Pool) -> list[CellSummary]:
+def summarise_cells(pool: Pool, loaded: Iterable[Scenario] = ()) -> list[CellSummary]:
     timings = read_timings(pool)
-    scenarios: dict[str, Scenario] = {}
+    scenarios = {scenario.name: scenario for scenario in loaded}
     cells = []
     for place, axes in enumerate(pool.cells):
         if (name := axes["scenario"]) not in scenarios:

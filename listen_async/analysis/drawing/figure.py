@@ -39,4 +39,5 @@ class Figure:
         return elements
 
     def key(self, style: Style) -> Markup:
-        return Markup(svg.inline([layout.key(style, self.chart.lines)], "-12 -4 24 8"))
+        box = "-12 -4 24 8" if self.chart.lines else "-4 -4 8 8"
+        return Markup(svg.inline([layout.key(style, self.chart.lines)], box))
