@@ -12,10 +12,10 @@ import numpy as np
 from benchmarks.harness import print_table
 from listen_async.analysis.baseline import SavedCell
 from listen_async.analysis.cells import CellSummary
+from listen_async.analysis.compare.matching import match
+from listen_async.analysis.compare.regressions import setting_changes
 from listen_async.analysis.leaderboard import leaderboard
-from listen_async.analysis.matching import match
 from listen_async.analysis.overall import overall
-from listen_async.analysis.regressions import setting_changes
 from listen_async.analysis.scores import Picks, score
 from listen_async.axes import NAMES
 from listen_async.scenario.scenario import Ranking, Scenario

@@ -48,14 +48,13 @@ def command(output: Output, base: str, new: str, **options: Any) -> bool:
     It exits with 1 if NEW has regressed: the evidence shows a loss of quality, more of its
     replicates failed, or it lacks cells of BASE. It makes no call.
     """
-    from listen_async.analysis import compare_text
-    from listen_async.analysis.compare import compare
+    from listen_async.analysis.compare import compare, text
 
     result = compare(base, new, **options)
     output.json(data := result.to_dict())
-    output.table(compare_text.setting_rows(data), words=1, keep=4)
-    output.table(compare_text.pick_rows(data, _MOST_PICKS), words=4)
+    output.table(text.setting_rows(data), words=1, keep=4)
+    output.table(text.pick_rows(data, _MOST_PICKS), words=4)
     if len(result.changes) > _MOST_PICKS:
         output.say(f"Those are the worst {_MOST_PICKS} changes, and --json lists them all.")
-    output.say(*result.notes, compare_text.headline(data), *result.reasons)
+    output.say(*result.notes, text.headline(data), *result.reasons)
     return not result.regressed

@@ -1,6 +1,6 @@
 import pytest
 
-from listen_async.analysis.comparisons import comparisons
+from listen_async.analysis.report.comparisons import comparisons
 from listen_async.analysis.summary import summarise
 from tests.analysis.folders import BEST, CHANCE, WRONG, cell, folder
 

@@ -10,10 +10,10 @@ import pytest
 
 import listen_async
 from listen_async import report
-from listen_async.analysis.behaviour import position_bias
-from listen_async.analysis.charts import Charts, pareto_front
-from listen_async.analysis.details import Details
 from listen_async.analysis.metrics import utilities
+from listen_async.analysis.report.behaviour import position_bias
+from listen_async.analysis.report.charts import Charts, pareto_front
+from listen_async.analysis.report.details import Details
 from listen_async.errors import BadInput
 from listen_async.scenario.load import load_scenarios
 from tests.analysis.folders import (

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from listen_async.analysis import baseline
-from listen_async.analysis.details import Details
 from listen_async.analysis.html import page_path
-from listen_async.analysis.page import write_report
+from listen_async.analysis.report.details import Details
+from listen_async.analysis.report.page import write_report
 from listen_async.analysis.summary import Summary
 from listen_async.errors import BadInput
 from listen_async.store.run import Run

@@ -9,7 +9,7 @@ import numpy as np
 from listen_async.analysis import statistics
 from listen_async.analysis.baseline import SavedCell
 from listen_async.analysis.columns import Floats
-from listen_async.analysis.matching import Match
+from listen_async.analysis.compare.matching import Match
 from listen_async.analysis.statistics import ALPHA, FEWEST
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from listen_async.analysis import metrics
-from listen_async.analysis.behaviour import read_positions, read_steps
 from listen_async.analysis.cells import CellSummary
 from listen_async.analysis.columns import Floats, grouped
-from listen_async.analysis.comparisons import comparisons
 from listen_async.analysis.pool import Pool
+from listen_async.analysis.report.behaviour import read_positions, read_steps
+from listen_async.analysis.report.comparisons import comparisons
 from listen_async.analysis.scores import NO_PICK, known, score
 from listen_async.analysis.summary import summarise_cells, summary_of
 from listen_async.store.run import Run

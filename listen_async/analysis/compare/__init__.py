@@ -10,9 +10,9 @@ import numpy as np
 
 from listen_async.analysis import baseline, settings
 from listen_async.analysis.baseline import Baseline, SavedCell
-from listen_async.analysis.compare_text import markdown_text
-from listen_async.analysis.matching import Match, match
-from listen_async.analysis.regressions import SettingChange, setting_changes
+from listen_async.analysis.compare.matching import Match, match
+from listen_async.analysis.compare.regressions import SettingChange, setting_changes
+from listen_async.analysis.compare.text import markdown_text
 from listen_async.analysis.scores import NO_PICK, known
 from listen_async.analysis.statistics import FEWEST
 from listen_async.analysis.wording import corrected, listed, price

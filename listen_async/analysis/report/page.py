@@ -7,11 +7,11 @@ from typing import NamedTuple
 from listen_async import axes
 from listen_async.analysis import settings, statistics, text
 from listen_async.analysis.cells import CellSummary
-from listen_async.analysis.charts import Charts
-from listen_async.analysis.details import Details
 from listen_async.analysis.html import write_page
 from listen_async.analysis.leaderboard import distinct
-from listen_async.analysis.published import published
+from listen_async.analysis.report.charts import Charts
+from listen_async.analysis.report.details import Details
+from listen_async.analysis.report.published import published
 from listen_async.analysis.scores import NO_PICK, row_name
 
 _PICKS_SHOWN = 4

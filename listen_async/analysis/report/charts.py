@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from listen_async.analysis import settings
-from listen_async.analysis.behaviour import BINS, position_bias
 from listen_async.analysis.cells import CellSummary
 from listen_async.analysis.columns import grouped
-from listen_async.analysis.details import METRICS, Details
 from listen_async.analysis.drawing.chart import COLOURS, FAINT, Chart, Panel, Style, Trace
 from listen_async.analysis.latency import percentiles
 from listen_async.analysis.leaderboard import distinct
-from listen_async.analysis.palette import OTHERS, Palette
+from listen_async.analysis.report.behaviour import BINS, position_bias
+from listen_async.analysis.report.details import METRICS, Details
+from listen_async.analysis.report.palette import OTHERS, Palette
 from listen_async.analysis.settings import Axes
 from listen_async.wording import count
 
