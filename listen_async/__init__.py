@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from listen_async.decision.session import Session, select, select_async
     from listen_async.llm.model import Model
     from listen_async.llm.request import Reply
+    from listen_async.llm.transfer import export_cache, import_cache
     from listen_async.study.bench import BenchResult, bench, bench_async
 
 __all__ = [
@@ -28,6 +29,8 @@ __all__ = [
     "bench",
     "bench_async",
     "compare",
+    "export_cache",
+    "import_cache",
     "inspect",
     "report",
     "select",
@@ -44,6 +47,8 @@ _HOMES = {
     "bench": "study.bench",
     "bench_async": "study.bench",
     "compare": "analysis.compare",
+    "export_cache": "llm.transfer",
+    "import_cache": "llm.transfer",
     "inspect": "analysis.inspection",
     "report": "analysis.report",
     "select": "decision.session",

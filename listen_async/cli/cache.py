@@ -28,8 +28,15 @@ def command(context: click.Context, path: Path | None) -> None:
 def _open(output: Output, path: Path | None) -> closing[Cache]:
     from listen_async.llm.cache import Cache, locate
 
-    file = locate(path or click.get_current_context().obj)
-    return closing(Cache(file, lambda warning: output.tell([warning])))
+    return closing(Cache(locate(_chosen(path)), output.warn))
+
+
+def _chosen(path: Path | None) -> Path | None:
+    """--cache may stand before the subcommand or after it."""
+    before: Path | None = click.get_current_context().obj
+    if path and before and path != before:
+        raise click.UsageError("--cache takes one value, and was given several that differ.")
+    return path or before
 
 
 @command.command()
@@ -70,10 +77,9 @@ def clear(output: Output, path: Path | None) -> None:
 @common.reporting
 def export(output: Output, file: Path, models: tuple[str, ...], path: Path | None) -> None:
     """Write the replies as a recording, for --replay."""
-    from listen_async.llm import recording
+    from listen_async.llm.transfer import export_cache
 
-    with _open(output, path) as cache:
-        count = recording.export(cache, file, models)
+    count = export_cache(file, models=models, cache=_chosen(path), warn=output.warn)
     output.json({"file": str(file), "replies": count})
     output.say(f"Wrote {count:,} replies to {file}", wrap=False)
 
@@ -84,14 +90,9 @@ def export(output: Output, file: Path, models: tuple[str, ...], path: Path | Non
 @common.reporting
 def import_(output: Output, file: Path, path: Path | None) -> None:
     """Keep the replies in a provider's batch output, or in a recording."""
-    from listen_async.llm import batch, recording
+    from listen_async.llm.transfer import import_cache
 
-    with _open(output, path) as cache:
-        if recording.is_recording(file):
-            with closing(recording.Recording(file)) as recorded:
-                imported = batch.Imported(recorded.copy_to(cache))
-        else:
-            imported = batch.import_results(cache, file)
+    imported = import_cache(file, cache=_chosen(path), warn=output.warn)
     failures = imported.failures
     output.json({"replies": imported.replies, "failed": failures.total(), "failures": failures})
     output.say(f"Imported {imported.replies:,} replies.")

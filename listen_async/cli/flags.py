@@ -44,6 +44,11 @@ def given(values: dict[str, Any]) -> dict[str, Any]:
 
 def refuse_conflicts(command: click.Command, words: list[str]) -> None:
     """Click keeps the last of several values for a flag that takes one, without a word."""
+    while isinstance(command, click.Group):
+        name = next((word for word in words if word in command.commands), None)
+        if name is None:
+            return
+        command, words = command.commands[name], words[words.index(name) + 1 :]
     options = [option for option in command.params if isinstance(option, click.Option)]
     collecting = [
         click.Option(

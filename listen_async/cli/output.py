@@ -42,6 +42,9 @@ class Output:
         for line in lines:
             print(_wrapped(line, sys.stderr.isatty()), file=sys.stderr)
 
+    def warn(self, line: str) -> None:
+        self.tell([line])
+
     def fail(self, message: str, status: int) -> int:
         print(safe(message if status == 130 else f"Error: {message}"), file=sys.stderr)
         self.json({"error": message})

@@ -1,7 +1,7 @@
 """What a job would take, from playing it through with the simulated judge in the model's place."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -119,12 +119,16 @@ class DryRun(Backend):
 
 
 async def estimate(
-    work: Work, profile: Profile, store: Cache | Recording | None, sample: int = SAMPLE
+    work: Work, profile: Profile, stores: Sequence[Cache | Recording], sample: int = SAMPLE
 ) -> dict[Cell, Estimate]:
     """For the cells of one model."""
-    played, weights = (work, {}) if isinstance(store, Recording) else _sample(work, store, sample)
+    caches = [store for store in stores if isinstance(store, Cache)]
+    recorded = len(caches) < len(stores)
+    played, weights = (work, {}) if recorded else _sample(work, next(iter(caches), None), sample)
     dry_run = DryRun(next(iter(work)).endpoint, profile, weights)
-    backend = Lookup(store, dry_run, Usage()) if store else dry_run
+    backend: Backend = dry_run
+    for store in reversed(stores):
+        backend = Lookup(store, backend, Usage())
     await Runner(replicates(played, block=1), backend, lambda _: None).run()
     return {cell: dry_run.estimates[cell] for cell in work}
 

@@ -35,6 +35,9 @@ class SessionOptions:
         File | bool, Flag("Where replies are kept. [default: your cache folder]", "PATH")
     ] = True
     replay: Annotated[File | None, Flag("Answer only from this recording.", "FILE")] = None
+    record: Annotated[
+        File | None, Flag("Answer from this recording, ask for the rest, and update it.", "FILE")
+    ] = None
     export_requests: Annotated[
         File | None, Flag("Write the requests for a batch API; send nothing.", "FILE")
     ] = None

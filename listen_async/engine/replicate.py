@@ -55,6 +55,7 @@ class Replicate:
         self.outcome: Outcome | None = None
         self.error: str | None = None
         self.calls: list[Call] = []
+        self.whole = True  # whether all its requests were answered
         self.lost_steps = 0
         self.seconds = 0.0
         self.cost_usd = 0.0  # of the replies so far whose cost is known, cached ones included
@@ -149,6 +150,7 @@ class Replicate:
                     again[place] = make(number, question.template, tail, step, reask, cut_off)
             self.seconds += slowest
             if any(request.reply is None or request.error for request in requests):
+                self.whole = False
                 raise Unanswered(answers)
             places, requests = list(again), list(again.values())
         self.lost_steps += len({questions[place].step for place in places})

@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
@@ -16,7 +16,8 @@ from listen_async.engine.admission import Admission, Budgeted
 from listen_async.engine.backends.base import Backend
 from listen_async.engine.backends.cached import Cached, Lookup, Pending
 from listen_async.engine.backends.export import Export
-from listen_async.engine.backends.offline import NotRecorded, Unreachable
+from listen_async.engine.backends.offline import Unreachable
+from listen_async.engine.backends.recorded import NotRecorded, Recorded
 from listen_async.engine.backends.simulated import Simulated
 from listen_async.engine.cell import Cell, Work, by_endpoint, size, typical_calls
 from listen_async.engine.loop import (
@@ -33,18 +34,20 @@ from listen_async.engine.runner import Runner
 from listen_async.errors import BadInput, ListenError
 from listen_async.files import replacing
 from listen_async.gc_tuning import fewer_collections
+from listen_async.llm import recording
 from listen_async.llm.batch import check_target
 from listen_async.llm.bodies import Bodies
 from listen_async.llm.budget import Budget
 from listen_async.llm.cache import Cache, locate
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.profile import Profile
-from listen_async.llm.recording import Recording, check_recording
+from listen_async.llm.recording import Recorder, Recording, check_recording
 from listen_async.llm.usage import Usage
 
 if TYPE_CHECKING:
     from listen_async.engine.connections import Connections
 
+_EXCLUSIVE = ("replay", "record", "export_requests")
 TICK_S = 0.2  # a process that is killed loses the replies of this long at most
 
 
@@ -61,6 +64,7 @@ class BaseSession:
         self._warnings: list[str] = []
         self._usage: list[Usage] = [Usage()]  # of the jobs that have ended, then of each other one
         self._resources = AsyncExitStack()
+        self._jobs = self._whole_jobs = 0  # begun, and ended with every request answered
         self._closed = False
 
     async def __aenter__(self) -> Self:
@@ -87,9 +91,8 @@ class BaseSession:
     async def check(self, cells: Iterable[Cell], *, sending: bool = True) -> None:
         """Raise `BadInput` for whatever we can tell, before any call, will stop these cells."""
         options, real = self.options, [cell for cell in cells if not cell.endpoint.simulated]
-        if options.offline and not real:
-            flag = "--replay" if options.replay else "--export-requests"
-            raise BadInput(f"{flag} needs a --model.")
+        for name in () if real else filter(partial(getattr, options), _EXCLUSIVE):
+            raise BadInput(f"--{name.replace('_', '-')} needs a --model.")
         for endpoint, sampling in {(c.endpoint, c.sampling): None for c in real}:
             if not options.replay:
                 Bodies(endpoint, self._profile(endpoint)).check(sampling)
@@ -100,9 +103,8 @@ class BaseSession:
                     f"The price of {endpoint.name} is unknown, so a budget cannot be kept. Give it "
                     "with --price IN,OUT, in dollars per million tokens."
                 )
-            # A model with no key can still be run if the cache has all its replies.
-            cache = self._existing_cache(endpoint)
-            if sending and endpoint.lacks and not (cache and any(cache.scan(endpoint.source))):
+            # A model with no key can still be run if all its replies are stored.
+            if sending and endpoint.lacks and not self._may_have_replies(endpoint):
                 raise BadInput(endpoint.lacks)
 
     @on_engine_loop
@@ -111,9 +113,11 @@ class BaseSession:
         estimates: dict[Cell, dry_run.Estimate] = {}
         with first_error(), fewer_collections():
             for endpoint, part in by_endpoint(work).items():
-                replayed = self.options.replay and not endpoint.simulated
-                store = self._recording if replayed else self._existing_cache(endpoint)
-                estimates |= await dry_run.estimate(part, self._profile(endpoint), store, sample)
+                stores = (
+                    [] if endpoint.simulated else [self._recording, self._existing_cache(endpoint)]
+                )
+                profile = self._profile(endpoint)
+                estimates |= await dry_run.estimate(part, profile, [*filter(None, stores)], sample)
         return dry_run.forecast(work, estimates, self._part[1])
 
     async def run(
@@ -135,10 +139,14 @@ class BaseSession:
     ) -> Usage:
         usage = Usage(planned=size(work), planned_calls=typical_calls(work))
         self._usage.append(usage)
+        self._jobs += 1
+        whole = 0
         parts, runners = by_endpoint(work), list[Runner]()
         caches = {e: cache for e in parts if (cache := self.cache_of(e))}
 
         def count(replicate: Replicate) -> None:
+            nonlocal whole
+            whole += replicate.whole
             usage.replicates += 1
             usage.failed += replicate.error is not None
             finish(replicate)
@@ -169,12 +177,13 @@ class BaseSession:
                 save_profiles()
                 await _supervise(asyncio.create_task(run_models()), runners, save)
         finally:
-            usage.notes += self._warnings
+            usage.notes += dict.fromkeys(self._warnings)
             self._warnings.clear()
             ended, *others = (one for one in self._usage if one is not usage)
             self._usage = [ended + usage, *others]
             save()
         save_profiles()
+        self._whole_jobs += whole == usage.planned
         return usage
 
     async def _backend(
@@ -189,8 +198,8 @@ class BaseSession:
         """Who answers a model's requests. This is the one place that knows the backends."""
         if endpoint.simulated:
             return Simulated(usage)
-        if self.options.replay:
-            return Lookup(self._recording, NotRecorded(usage), usage)
+        if self.options.replay and self._recording:
+            return Lookup(self._recording, NotRecorded(self._recording, usage), usage)
         cache, profile = self.cache_of(endpoint), self._profile(endpoint)
         backend: Backend
         if self.options.export_requests:
@@ -207,11 +216,18 @@ class BaseSession:
             backend = Live(endpoint.model.entry, client, limits, usage, tasks)
         if cache:
             backend = Cached(cache, backend, usage, self._pending)
-        if self.options.budget is None or self.options.offline:
-            return backend
-        estimates = {cell: await dry_run.estimate_one(cell, profile) for cell in work}
-        backend = Budgeted(backend, self._admission, work, estimates, usage)
-        return Lookup(cache, backend, usage) if cache else backend  # cached replies need no budget
+        if self.options.budget is not None and not self.options.offline:
+            estimates = {cell: await dry_run.estimate_one(cell, profile) for cell in work}
+            backend = Budgeted(backend, self._admission, work, estimates, usage)
+            if cache:  # a cached reply needs no budget
+                backend = Lookup(cache, backend, usage)
+        if self._recording:
+            backend = Lookup(self._recording, backend, usage)
+        return Recorded(self._recorder, backend) if self._recorder else backend
+
+    def _may_have_replies(self, endpoint: Endpoint) -> bool:
+        cache = self._existing_cache(endpoint)
+        return bool(self._recording or (cache and any(cache.scan(endpoint.source))))
 
     def _profile(self, endpoint: Endpoint) -> Profile:
         if endpoint.source not in self._profiles:
@@ -234,8 +250,24 @@ class BaseSession:
         return locate(None if cache is True else Path(cache))
 
     @cached_property
-    def _recording(self) -> Recording:
-        return self._resources.enter_context(closing(Recording(Path(self.options.replay or ""))))
+    def _recording(self) -> Recording | None:
+        if not self.options.replay:
+            return self._recorder.old if self._recorder else None
+        return self._resources.enter_context(closing(Recording(Path(self.options.replay))))
+
+    @cached_property
+    def _recorder(self) -> Recorder | None:
+        if not self.options.record:
+            return None
+        recorder = Recorder(Path(self.options.record))
+
+        def save(error: object, *_: object) -> None:
+            # A job that did not get to its end may yet need the lines that it has not used.
+            if self._jobs:
+                recorder.save(prune=error is None and self._whole_jobs == self._jobs)
+
+        self._resources.push(save)
+        return recorder
 
     @cached_property
     def _export_file(self) -> BinaryIO:
@@ -273,8 +305,11 @@ async def _supervise(
 
 
 def _check_options(options: SessionOptions) -> None:
-    if options.replay and options.export_requests:
-        raise BadInput("--replay and --export-requests do not go together.")
+    given = [f"--{name.replace('_', '-')}" for name in _EXCLUSIVE if getattr(options, name)]
+    if len(given) > 1:
+        raise BadInput(f"{' and '.join(given)} do not go together.")
+    if options.record:
+        recording.check_target(Path(options.record))
     if options.replay:
         check_recording(Path(options.replay))
     if options.export_requests:

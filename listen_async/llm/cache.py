@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
+from zlib import crc32
 
 from filelock import FileLock
 from msgspec import DecodeError, json
@@ -17,18 +18,27 @@ from listen_async.llm.request import SOURCE_BYTES, Reply
 from listen_async.validation import cache_dir, check_version
 
 T = TypeVar("T")
-Row = tuple[bytes, bytes, bool]  # key, reply, stale
+Row = tuple[bytes, bytes, bool, int]  # key, reply, stale, checksum
 
-FORMAT = 1
+FORMAT = 2
 _APPLICATION = 0x4C53544E  # "LSTN"
 _TABLES = f"""
     BEGIN;
-    CREATE TABLE replies (key BLOB PRIMARY KEY, reply BLOB, stale INT) WITHOUT ROWID;
+    CREATE TABLE replies (key BLOB PRIMARY KEY, reply BLOB, stale INT, checksum INT) WITHOUT ROWID;
     CREATE TABLE sources (key BLOB PRIMARY KEY, source BLOB) WITHOUT ROWID;
     PRAGMA application_id = {_APPLICATION};
     PRAGMA user_version = {FORMAT};
     COMMIT;
 """
+_FROM_VERSION_1 = """
+    BEGIN;
+    ALTER TABLE replies ADD COLUMN checksum INT;
+    UPDATE replies SET checksum = checksum(key, reply);
+    PRAGMA user_version = 2;
+    COMMIT;
+"""
+_INSERT = "REPLACE INTO replies VALUES (?, ?, ?, ?)"
+_NETWORK_DISKS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "fuse.", "9p", "afs")
 _MOST_KEYS = 900  # in one query
 _MOST_UNSAVED = 4096
 _decode = json.Decoder(Reply).decode
@@ -40,8 +50,10 @@ def locate(path: Path | None) -> Path:
 
 
 class Cache:
-    """`put` only buffers: call `flush` often. A `stale` reply made its replicate fail. It is kept
-    for recordings, but a run asks again."""
+    """`put` only buffers, so call `flush` often.
+
+    A reply that is marked `stale` is kept for recordings, but `get` leaves it to be asked again.
+    """
 
     def __init__(self, path: Path, warn: Callable[[str], None]) -> None:
         self.path = path
@@ -59,15 +71,12 @@ class Cache:
     def get(self, keys: Sequence[bytes]) -> dict[bytes, Reply]:
         if len(keys) > _MOST_KEYS:
             return self.get(keys[:_MOST_KEYS]) | self.get(keys[_MOST_KEYS:])
-        query = f"SELECT key, reply FROM replies WHERE key IN ({'?,' * len(keys)}0) AND NOT stale"
-        found = {}
-        for key, stored in self._query(query, keys):
-            try:
-                found[key] = _decode(stored)
-            except (DecodeError, UnicodeDecodeError, TypeError):
-                self._warn(f"A damaged reply in the cache {self.path} was asked again.")
+        query = f"SELECT * FROM replies WHERE key IN ({'?,' * len(keys)}0) AND NOT stale"
+        found = dict(self._decoded(self._query(query, keys)))
         for key in self._unsaved.keys() & keys:
-            found[key] = self._unsaved[key][0]
+            reply, stale = self._unsaved[key]
+            if not stale:
+                found[key] = reply
         return found
 
     def put(self, key: bytes, reply: Reply, *, stale: bool = False) -> None:
@@ -76,7 +85,9 @@ class Cache:
             self.flush()
 
     def flush(self) -> None:
-        rows = [(key, json.encode(reply), stale) for key, (reply, stale) in self._unsaved.items()]
+        rows = []
+        for key, (reply, stale) in self._unsaved.items():
+            rows.append((key, encoded := json.encode(reply), stale, _checksum(key, encoded)))
         self.write(rows)
         self._unsaved = {}
         if self.copies is not None:
@@ -87,7 +98,7 @@ class Cache:
 
         def insert() -> None:
             with self._db:
-                self._db.executemany("REPLACE INTO replies VALUES (?, ?, ?)", rows)
+                self._db.executemany(_INSERT, rows)
 
         if rows:
             self._guard(insert)
@@ -99,6 +110,10 @@ class Cache:
         while rows := self._query(query, (after, last)):
             yield from rows
             after = rows[-1][0]
+
+    def replies(self, prefix: bytes) -> Iterator[tuple[bytes, Reply]]:
+        """The sound replies whose keys begin so, in order, stale ones included."""
+        return self._decoded(self.scan(prefix))
 
     def replicates(self, scope: bytes) -> list[int]:
         """The numbers of the replicates that have any reply under this start of a key."""
@@ -137,6 +152,16 @@ class Cache:
         with closing(self._db):
             self.flush()
 
+    def _decoded(self, rows: Iterable[Row]) -> Iterator[tuple[bytes, Reply]]:
+        """SQLite notices damage to its own structures, but not to the bytes of a value."""
+        for key, stored, _, checksum in rows:
+            try:
+                if _checksum(key, stored) != checksum:
+                    raise DecodeError
+                yield key, _decode(stored)
+            except (DecodeError, UnicodeDecodeError):
+                self._warn(f"A damaged reply in the cache {self.path} was left out.")
+
     def _query(self, query: str, values: Sequence[bytes]) -> list[Any]:
         return self._guard(lambda: self._db.execute(query, values).fetchall())
 
@@ -147,11 +172,15 @@ class Cache:
             self._db = db = sqlite3.connect(self.path, timeout=60, check_same_thread=False)
             if not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
                 self.path.chmod(0o600)
-                db.execute("PRAGMA journal_mode = WAL")
                 db.executescript(_TABLES)
-        ours = db.execute("PRAGMA application_id").fetchone()[0] == _APPLICATION
-        version = db.execute("PRAGMA user_version").fetchone()[0]
-        check_version(version if ours else None, FORMAT, f"The cache {self.path}")
+            ours = db.execute("PRAGMA application_id").fetchone()[0] == _APPLICATION
+            version = db.execute("PRAGMA user_version").fetchone()[0]
+            check_version(version if ours else None, FORMAT, f"The cache {self.path}")
+            # A write-ahead log is quicker, but all its users must be on one machine.
+            db.execute(f"PRAGMA journal_mode = {'DELETE' if _on_network(self.path) else 'WAL'}")
+            if version == 1:
+                db.create_function("checksum", 2, _checksum)
+                db.executescript(_FROM_VERSION_1)
         db.execute("PRAGMA synchronous = NORMAL")
 
     def _guard(self, action: Callable[[], T], *, mend: bool = True) -> T:
@@ -166,19 +195,22 @@ class Cache:
                 ) from None
             if code != sqlite3.SQLITE_CORRUPT or not mend:
                 hint = " Is the disk full?" if code == sqlite3.SQLITE_IOERR else ""
-                raise ListenError(f"Cannot use the cache {self.path}: {error}.{hint}") from None
+                raise ListenError(
+                    f"Cannot use the cache {self.path}: {error}.{hint} With --cache PATH it can be "
+                    "put on another disk, which should be a local one."
+                ) from None
         self._salvage()
         return self._guard(action, mend=False)
 
     def _salvage(self) -> None:
+        """These replies were paid for, and Python's sqlite3 lacks SQLite's own recovery API."""
         with self._lock:
             self._db.close()
             damaged = self.path.rename(f"{self.path}.damaged-{time.time_ns()}")
             self._open()
             with closing(sqlite3.connect(damaged)) as old, self._db:
                 old.execute("PRAGMA writable_schema = ON")  # reads a truncated file too
-                insert = "REPLACE INTO replies VALUES (?, ?, ?)"
-                kept = self._db.executemany(insert, _sound_rows(old)).rowcount
+                kept = self._db.executemany(_INSERT, _sound_rows(old)).rowcount
                 with suppress(sqlite3.DatabaseError):
                     sources = old.execute("SELECT * FROM sources")
                     self._db.executemany("REPLACE INTO sources VALUES (?, ?)", sources)
@@ -188,15 +220,28 @@ class Cache:
         )
 
 
+def _checksum(key: object, reply: object) -> int:
+    """Damage can turn a stored value into any type."""
+    return crc32(reply, crc32(key)) if type(key) is bytes and type(reply) is bytes else -1
+
+
+def _on_network(path: Path) -> bool:
+    """Linux alone says so, and that is what clusters with a shared home folder run."""
+    mounts, file = Path("/proc/self/mounts"), path.resolve()
+    lines = mounts.read_text(errors="replace").splitlines() if mounts.exists() else []
+    kinds = {Path(line.split()[1]): line.split()[2] for line in lines}
+    return next((kinds[p] for p in file.parents if p in kinds), "").startswith(_NETWORK_DISKS)
+
+
 def _sound_rows(db: sqlite3.Connection) -> Iterable[Row]:
-    """Read on past each damaged page, by leaps through the keys that double until one lands."""
+    """Read past each damaged page, by skipping ever more keys until a query succeeds."""
     after, leap = 0, 1
     while after + leap < 2**256:
         try:
             query = "SELECT * FROM replies WHERE key >= ? ORDER BY key"
             for row in db.execute(query, [(after + leap).to_bytes(32)]):
                 if isinstance(row[0], bytes) and len(row[0]) == 32:
-                    yield row
+                    yield row[0], row[1], row[2], row[3] if row[3:] else _checksum(*row[:2])
                     if int.from_bytes(row[0]) > after:
                         after, leap = int.from_bytes(row[0]), 1
             return

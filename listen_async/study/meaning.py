@@ -26,7 +26,7 @@ from listen_async.version import __version__
 Facts = dict[str, Any]
 
 
-def facts(cells: Sequence[Cell], *, replay: bool) -> dict[str, Facts]:
+def facts(cells: Sequence[Cell], *, recorded: bool) -> dict[str, Facts]:
     """The facts of each cell, by its id."""
     prints = {scenario: fingerprint(scenario) for scenario in {cell.scenario for cell in cells}}
     prompts = {cell.task: cell for cell in cells}  # models share tasks, and so their prompts
@@ -40,7 +40,7 @@ def facts(cells: Sequence[Cell], *, replay: bool) -> dict[str, Facts]:
             known[f"source of algorithm {cell.algorithm.name}"] = digest(source)
         if prompt := first[cell.task]:
             about = dict(model.identity) | ({"name": model.name} if model.label else {})
-            if not replay:  # a recording does not say where its replies came from
+            if not recorded:  # a recording does not say where its replies came from
                 about["endpoint"] = cell.endpoint.address
             known |= {f"model {model.entry}: {part}": v for part, v in about.items()}
             known[prompt_fact(cell.axes)] = prompt

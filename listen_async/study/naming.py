@@ -38,7 +38,7 @@ def runs_unknown_code(cell: Cell) -> bool:
 
 def _source_of_replies(options: BenchOptions) -> str:
     if not options.replay:
-        return str(options.cache)
+        return f"{options.cache} {options.record}"
     check_recording(Path(options.replay))
     with Path(options.replay).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -46,6 +46,10 @@ class BenchOptions(JobOptions):
     axes: Any = field(default_factory=dict)  # the values of each axis that was given, by its name
 
     def __post_init__(self) -> None:
+        if self.record and self.shard:
+            raise BadInput(
+                "--record and --shard do not go together: a recording covers a whole sweep."
+            )
         if self.ray and self.ray.startswith("ray://"):
             raise BadInput(
                 "--ray cannot use a ray:// address, as Ray Client does not stream results. Give "

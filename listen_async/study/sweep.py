@@ -36,9 +36,11 @@ class Sweep:
         self.endpoints = list(by_endpoint(self.job.work))
         self.notes: list[str] = []
         self.failed_before = 0  # replicates of this sweep that a model failed in earlier commands
-        self._facts = meaning.facts(self.cells, replay=bool(options.replay))
+        # With a recording, every replicate is played again, whatever the folder holds.
+        self._plays_all = bool(options.replay or options.record)
+        self._facts = meaning.facts(self.cells, recorded=self._plays_all)
         self.out = Path(options.out or default_folder(options, self.job.work, self._facts))
-        if options.replay and options.out:
+        if self._plays_all and options.out:
             self._spare_paid_rows()
 
     async def estimate(self, sample: int = SAMPLE) -> dict[str, Any]:
@@ -69,19 +71,19 @@ class Sweep:
         return usage
 
     def _spare_paid_rows(self) -> None:
-        """A replay makes its rows again, so it must not run where a live model's rows are."""
+        """Rows that are made again must not take the place of those from a live model."""
         found = folder.read(self.out)
         stored = (found.manifest.cells[cell.id] for cell in self.cells if cell.id in found.done)
         if any(fact.endswith(": endpoint") for cell in stored for fact in cell["rests_on"]):
             meaning.check(found, self.cells, self._facts)
             self.notes.append(
-                f"{self.out} holds rows from a live model. They stay as they are, and the replay's "
-                f"rows are in {self.out / 'replay'}."
+                f"{self.out} holds rows from a live model, which stay as they are. The rows from "
+                f"the recording are in {self.out / 'replay'}."
             )
             self.out /= "replay"
 
     def _pending(self, found: folder.Contents) -> Job:
-        if self.options.replay:
+        if self._plays_all:
             found.discard(cell.id for cell in self.cells)
         elif not self.options.out:
             found.discard(cell.id for cell in self.cells if runs_unknown_code(cell))
@@ -108,7 +110,8 @@ class Sweep:
                     options.progress(usage)
 
         with closing(ShardWriter(self.out)) as writer:
-            if options.export_requests or not (len(job) and (options.ray or options.workers)):
+            writes_one_file = options.export_requests or options.record
+            if writes_one_file or not (len(job) and (options.ray or options.workers)):
                 await job.run(deliver)
             elif options.ray:
                 from listen_async.study.cluster import spread_on_ray

@@ -90,7 +90,7 @@ def test_cells_that_share_a_request_pay_once(provider):
 
 def test_an_error_inside_a_200_is_never_cached(provider, hasty):
     provider.script = lambda request, n: "error in 200"
-    assert bench(provider, **ONE_CALL, replicates=1).failed == 1
+    assert not bench(provider, **ONE_CALL, replicates=1).complete
     provider.script = None
     assert bench(provider, **ONE_CALL, replicates=1).calls == 1
 
@@ -124,7 +124,7 @@ def test_replay_needs_no_address_key_or_socket(provider, monkeypatch):
     options = {"models": "custom/judge", "replay": "replies.jsonl"}
     assert picks(bench(algorithms=["utility", "tournament"], **options).out) == picks(live.out)
     missed = bench(replicates=3, **options)
-    assert missed.pending == 1 and "cache export" in missed.problems[0]
+    assert missed.pending == 1 and "--record" in missed.problems[0]
 
 
 def test_export_import_stats_and_clear(provider):
@@ -184,3 +184,22 @@ def test_a_file_that_is_not_a_cache_is_left_alone(provider):
             bench(provider, cache=name)
         assert Path(name).read_bytes() == before
     assert "not overwritten" in run("cache", "export", "notes.txt", status=2).stderr
+
+
+def test_a_reply_whose_bytes_have_changed_is_asked_again(provider):
+    provider.script = lambda request, n: "FINAL A"
+    first = bench(provider, cache="c.db")
+    Path("c.db").write_bytes(Path("c.db").read_bytes().replace(b"FINAL A", b"FINAL B", 1))
+    again = bench(provider, cache="c.db")
+    assert again.calls == 1 and picks(again.out) == picks(first.out)
+    assert any("damaged reply" in note for note in again.notes)
+
+
+def test_a_cache_on_a_network_disk_keeps_no_write_ahead_log(provider, monkeypatch):
+    modes = []
+    for kinds in ("nfs",), ("",):  # with the second, every disk counts as one
+        monkeypatch.setattr("listen_async.llm.cache._NETWORK_DISKS", kinds)
+        assert bench(provider, cache="c.db").complete
+        with closing(sqlite3.connect("c.db")) as db:
+            modes += db.execute("PRAGMA journal_mode").fetchone()
+    assert modes == ["wal", "delete"] and len(provider.requests) == 6

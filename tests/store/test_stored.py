@@ -15,7 +15,8 @@ from listen_async.llm import transport
 from listen_async.llm.cache import Cache
 from listen_async.llm.recording import Recording
 from listen_async.llm.request import Reply
-from tests.running import ROOT, bench, rows
+from listen_async.study.transcript import transcript
+from tests.running import ROOT, assert_folders_agree, bench, picks, rows
 
 REPLAY = {"sweep": ROOT / "data/recorded.toml", "replay": "recorded.jsonl"}
 
@@ -27,7 +28,7 @@ def stored():
 
 def replies(path):
     with closing(Cache(Path(path), pytest.fail)) as cache:
-        return cache.get([key for key, _, _ in cache.scan(b"")])
+        return cache.get([key for key, *_ in cache.scan(b"")])
 
 
 def test_a_run_folder_reports_and_extends(stored):
@@ -49,6 +50,40 @@ def test_a_cache_and_a_recording_hold_the_same_replies(stored):
         assert kept == replies("new.sqlite") == recording.get(list(kept))
     assert all(isinstance(reply, Reply) and reply.input_tokens for reply in kept.values())
     assert {reply.text for reply in kept.values()} == {row["reply"] for row in rows("run", "calls")}
+
+
+# Release 0.1.0 made this sample. Its run has one replicate of each cell, and one that the model
+# failed. Its cache and its recording have two. top_p was not yet an axis.
+OLD = {"algorithms": ["utility", "tournament", "random"], "models": "custom/judge", "top_p": 0.9}
+OLD |= {"base_url": "http://127.0.0.1:32787/v1", "price": (1, 2)}
+
+
+@pytest.fixture
+def released():
+    shutil.copytree(Path(__file__).with_name("version-1-top-p"), ".", dirs_exist_ok=True)
+
+
+def test_a_released_run_extends_from_its_cache_and_equals_its_recording(released):
+    # With an export in place of a client, a miss would be counted and nothing can be sent.
+    extended = bench(**OLD, cache="cache.sqlite", out="run", export_requests="misses.jsonl")
+    assert extended.complete and (extended.exported, extended.cached_calls) == (0, 6)
+    assert_folders_agree("run")
+    replayed = bench(**OLD, replay="recording.jsonl")
+    assert replayed.complete and replayed.cached_calls == 12
+    for kind, found in picks(replayed.out).items():
+        assert set(found) <= set(picks("run")[kind])
+    settings = [(cell["algorithm"], cell["top_p"], cell["n"]) for cell in extended.cells]
+    assert {("utility", 0.9, 2), ("tournament", 0.9, 2), ("random", None, 2)} < set(settings)
+    assert [row["failure"] for row in rows("run") if row["error"]] == ["model"]
+
+
+def test_reading_a_released_run_changes_nothing_and_shows_its_prompts(released):
+    before = {file: file.read_bytes() for file in Path("run").rglob("*.*")}
+    assert {cell["top_p"] for cell in listen_async.report("run", out="r.html").cells} == {0.9, None}
+    assert all(
+        call["prompt"] for call in transcript(Path("run"), 0, algorithm="tournament")["calls"]
+    )
+    assert before == {file: file.read_bytes() for file in Path("run").rglob("*.*")}
 
 
 def test_newer_formats_are_refused(stored):
