@@ -41,6 +41,7 @@ class Estimate:
     cost_usd: float | None = 0
     worst_usd: float = 0
     dearest_call_usd: float = 0  # the highest worst case of one call
+    longest_body: int = 0  # of a request, in bytes
     metered_tokens: float = 0  # as the provider counts them against --tpm
     busy_s: float | None = 0  # latencies summed; unknown before the model's first reply
     waves: float = 0
@@ -112,7 +113,9 @@ class DryRun(Backend):
         if endpoint.price is None or estimate.cost_usd is None:
             estimate.cost_usd = None
             return
-        worst = endpoint.price.worst(len(self._bodies.body(request, encoded)), encoded.cap)
+        size = len(self._bodies.body(request, encoded))
+        worst = endpoint.price.worst(size, encoded.cap)
+        estimate.longest_body = max(estimate.longest_body, size)
         estimate.cost_usd += weight * endpoint.price.cost(read, written)
         estimate.worst_usd += weight * worst
         estimate.dearest_call_usd = max(estimate.dearest_call_usd, worst)

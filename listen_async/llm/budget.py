@@ -6,10 +6,12 @@ is never below what the provider has billed and never above the cap.
 
 import asyncio
 import math
+from collections.abc import Callable
 
 # One broken connection or kill can lose every call in flight, and each is then held at its worst
 # case. So beyond a few calls, only this share of the cap is put at risk at a time.
 _FEW_CALLS, _MOST_EXPOSED = 32, 0.25
+_RECORDED_AHEAD = 0.01  # of the cap; a kill wastes this much, and less would mean more writes
 
 
 class Budget:
@@ -17,6 +19,10 @@ class Budget:
         self.cap = math.inf if cap is None else cap
         self.spent_usd = 0.0  # confirmed by replies
         self.unconfirmed_usd = 0.0  # the worst case of the calls whose cost we never heard
+        # Whoever keeps the charge on disk sets `record`. It is called with a figure that must be
+        # safely stored before it returns, and no call goes that would take the charge above that.
+        self.record: Callable[[float], None] | None = None
+        self._recorded_usd = 0.0
         self._reserved_usd = 0.0
         self._in_flight = self._waiting = 0
         self._queue = asyncio.Lock()  # so that cheap calls cannot overtake a costly one for ever
@@ -31,6 +37,17 @@ class Budget:
     def charged_usd(self) -> float:
         """The most that the provider can bill if the process dies now."""
         return self.spent_usd + self.unconfirmed_usd + self._reserved_usd
+
+    @property
+    def is_leaking(self) -> bool:
+        """Whether calls of unknown cost have taken a noticeable part of the cap."""
+        return self.unconfirmed_usd > 0.01 * self.cap
+
+    def checkpoint(self) -> float:
+        """The figure to store between calls of `record`. It is exact with no call in flight."""
+        ahead = _RECORDED_AHEAD * self.cap if self._in_flight else 0
+        self._recorded_usd = min(self._recorded_usd, self.charged_usd + ahead)
+        return max(self._recorded_usd, self.charged_usd)
 
     def try_reserve(self, worst: float) -> bool:
         """Reserve a call's worst case if it fits under the cap now and no other call is waiting."""
@@ -65,6 +82,16 @@ class Budget:
         exposed = self._in_flight >= _FEW_CALLS and reserved > _MOST_EXPOSED * self.cap
         if worst and (reserved > self.left or exposed):
             return False
+        charged = self.charged_usd + worst
+        if self.record and worst and charged > self._recorded_usd:
+            ahead = min(charged + _RECORDED_AHEAD * self.cap, self.cap)
+            self.record(ahead)
+            self._recorded_usd = ahead
         self._in_flight += 1
         self._reserved_usd += worst
         return True
+
+
+def likely_cap(longest_reply: int) -> int:
+    """An output cap that the next reply is very likely to fit. It is a power of two."""
+    return max(1 << (2 * longest_reply).bit_length(), 64)

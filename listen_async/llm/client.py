@@ -9,7 +9,7 @@ from msgspec import Struct
 from listen_async.errors import ListenError
 from listen_async.llm.attempts import Attempt
 from listen_async.llm.bodies import Bodies, Encoded
-from listen_async.llm.budget import Budget
+from listen_async.llm.budget import Budget, likely_cap
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.faults import Fault, Kind
 from listen_async.llm.limits import Limits
@@ -67,6 +67,7 @@ class Client:
         self._price_factor = 1.0  # above 1 once the provider has billed more than the worst case
         self._jitter = random.Random()
         self._waiting: set[Attempt] = set()
+        self._budget_queue = asyncio.Lock()
         self._invalid_in_a_row = 0
         self._explained_a_loss = False
         self.stopped: str | None = None  # the cause
@@ -134,10 +135,11 @@ class Client:
             if limits.rates.active:
                 read, written = self._bodies.expect(request)
                 attempt.metered = await limits.rates.acquire(read, written, call.encoded.cap)
-            if not self._budget.try_reserve(call.worst_usd):
-                call = call if history.needs_full_cap else self._with_lower_cap(request, call)
-                if not await self._budget.reserve(call.worst_usd):
-                    raise OverBudget
+            if self._budget.is_leaking or not self._budget.try_reserve(call.worst_usd):
+                async with self._budget_queue:  # so that the cap reflects replies that came since
+                    call = call if history.needs_full_cap else self._with_lower_cap(request, call)
+                    if not await self._budget.reserve(call.worst_usd):
+                        raise OverBudget
             request.queued_s += limits.clock() - queued
             return call
         finally:
@@ -149,10 +151,12 @@ class Client:
         return _Call(encoded, body, worst * self._price_factor)
 
     def _with_lower_cap(self, request: Request, call: _Call) -> _Call:
-        """A large output cap reserves far more than a call costs, so the end of a budget would go
-        one call at a time. A reply that fits a lower cap is the same, and any other is resent."""
-        cap = likely_cap(self._profile, request.template.kind)
-        if cap is None or cap >= call.encoded.cap:
+        """A large output cap reserves far more than a call costs. The end of a budget would then
+        go one call at a time, and a few lost calls would use it up. A reply that fits a lower cap
+        is the same reply, and for any other the request is sent again."""
+        stats = self._profile.stats(request.template.kind)
+        cap = likely_cap(stats.longest)
+        if not stats.calls or cap >= call.encoded.cap:
             return call
         lowered = self._call(request, self._bodies.encoded(request))
         lowered.cap_lowered = lowered.encoded.cap < call.encoded.cap
@@ -242,9 +246,3 @@ class Client:
             backoff = min(_FIRST_WAIT_S * 2 ** (history.attempts_used - 1), _LONGEST_WAIT_S)
             backoff *= self._jitter.uniform(0.5, 1) if used else 0  # an outage has its own timing
             history.backoff_s = max(fault.wait or 0, backoff)
-
-
-def likely_cap(profile: Profile, kind: str) -> int | None:
-    """An output cap that the next reply is very likely to fit, if earlier replies show one."""
-    stats = profile.stats(kind)
-    return max(1 << (2 * stats.longest).bit_length(), 64) if stats.calls else None

@@ -70,13 +70,20 @@ class Contents:
                 by_cell.pop(cell, None)
 
     @property
-    def charged_usd(self) -> float:
-        """What counts against a budget from the commands before this one."""
+    def spending(self) -> "Spending":
+        """Of the commands before this one."""
         file = self.run.path / "spent.json"
         try:
-            return float(orjson.loads(file.read_bytes())["charged_usd"]) if file.exists() else 0.0
+            stored = orjson.loads(file.read_bytes()) if file.exists() else {"charged_usd": 0}
+            return Spending(float(stored["charged_usd"]), float(stored.get("unconfirmed_usd", 0)))
         except (LookupError, TypeError, ValueError):
             raise BadInput(f"{file} is damaged. Delete it to count spending afresh.") from None
+
+
+@dataclass(frozen=True)
+class Spending:
+    charged_usd: float  # what counts against a budget
+    unconfirmed_usd: float  # the part of it that no reply has confirmed
 
 
 def read(path: Path) -> Contents:
@@ -149,9 +156,9 @@ def prepare(
         manifests.save(path, manifest)
 
 
-def record_spending(path: Path, charged_usd: float) -> None:
+def record_spending(path: Path, spending: Spending) -> None:
     with replacing(path / "spent.json") as file:
-        file.write(orjson.dumps({"charged_usd": charged_usd}))
+        file.write(orjson.dumps(spending))
 
 
 def _set_aside(path: Path, name: str) -> None:

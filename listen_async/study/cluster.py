@@ -22,6 +22,7 @@ from listen_async.study.workers import Pool, WorkerLost
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 try:
     import ray
+    from ray.util.queue import Queue
 except ImportError:
     raise BadInput("--ray needs the `ray` extra: pip install '.[ray]' in the checkout.") from None
 
@@ -64,10 +65,15 @@ class RayTask:
         recording = Path(job.options.replay).read_bytes() if job.options.replay else None
         # Ray's own retry would start the whole part again, finished replicates included.
         task = ray.remote(max_retries=0, scheduling_strategy="SPREAD")(_work)
-        self._updates = task.remote(job, known, recording)
+        # Under a budget, a worker waits to hear on this queue that its charge has been stored.
+        self._stored = None if job.options.budget is None else Queue(actor_options={"num_cpus": 0})
+        self._blocked = False
+        self._updates = task.remote(job, known, recording, self._stored)
 
     def receive(self) -> Update | None:
         try:
+            if self._blocked and self._stored is not None:
+                self._stored.put(True)
             reference = next(self._updates, None)
             update: Update | None = reference and ray.get(reference)
         except ray.exceptions.RayTaskError as error:
@@ -76,6 +82,7 @@ class RayTask:
             raise
         except ray.exceptions.RayError:
             raise WorkerLost from None
+        self._blocked = bool(update and update.blocks)
         return update
 
     def kill(self) -> None:
@@ -84,8 +91,16 @@ class RayTask:
     interrupt = kill  # a cancelled task can send no further update
 
 
-def _work(job: Job, known: list[Row], recording: bytes | None) -> Iterator[Update]:
+def _work(
+    job: Job, known: list[Row], recording: bytes | None, stored: Queue | None
+) -> Iterator[Update]:
     updates: SimpleQueue[Update | None] = SimpleQueue()
+
+    def send(update: Update) -> None:
+        updates.put(update)
+        if update.blocks and stored is not None:
+            stored.get()
+
     with TemporaryDirectory() as folder, ThreadPoolExecutor(1) as thread:
         cache_file, replay = Path(folder, "cache"), Path(folder, "recording")
         with closing(Cache(cache_file, print)) as cache:
@@ -93,7 +108,7 @@ def _work(job: Job, known: list[Row], recording: bytes | None) -> Iterator[Updat
         replay.write_bytes(recording or b"")
         options = replace(job.options, cache=cache_file, replay=replay if recording else None)
         job = replace(job, options=options)
-        running = thread.submit(run_blocking, job.run(updates.put, copy_replies=True))
+        running = thread.submit(run_blocking, job.run(send, copy_replies=True))
         running.add_done_callback(lambda _: updates.put(None))
         while update := updates.get():
             yield update

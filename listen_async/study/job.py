@@ -26,6 +26,7 @@ class Update:
     charged_usd: float  # what counts against the budget if the process dies now
     rows: dict[str, pa.RecordBatch]  # of the replicates that have ended since the last update
     replies: list[Row]  # the new ones, from a worker that cannot reach the user's cache
+    blocks: bool = False  # the job must not go on until `charged_usd` is on disk
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,12 @@ class Job:
                 session.cache.copies = replies
 
             def tick(usage: Usage) -> None:
-                send(Update(deepcopy(usage), session.budget.charged_usd, rows.drain(), [*replies]))
+                send(Update(deepcopy(usage), session.budget.checkpoint(), rows.drain(), [*replies]))
                 replies.clear()
 
+            def record(charged_usd: float) -> None:
+                send(Update(session.usage, charged_usd, {}, [], blocks=True))
+
+            if self.options.budget is not None:
+                session.budget.record = record
             await session.run(self.work, rows.add, tick)

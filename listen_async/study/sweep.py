@@ -20,6 +20,7 @@ from listen_async.study import grid, meaning
 from listen_async.study.job import Job, Update
 from listen_async.study.naming import default_folder, runs_unknown_code
 from listen_async.study.options import BenchOptions
+from listen_async.wording import dollars
 
 _OWN_CACHE = "pending.sqlite"
 
@@ -64,7 +65,7 @@ class Sweep:
             todo = {cell.id: numbers for cell, numbers in job.work.items()}
             folder.prepare(found, manifest, scenarios, todo, self.notes.append)
             self.failed_before = len(self.job) - len(self.job.rest(found.failed, 0))
-            usage = await self._run(job, found.charged_usd)
+            usage = await self._run(job, found.spending)
             if not self.options.cache and usage.replicates - usage.failed == len(job):
                 for leftover in self.out.glob(f"{_OWN_CACHE}*"):
                     leftover.unlink()
@@ -88,22 +89,26 @@ class Sweep:
         elif not self.options.out:
             found.discard(cell.id for cell in self.cells if runs_unknown_code(cell))
         meaning.check(found, self.cells, self._facts)
-        job = self.job.rest(found.done, found.charged_usd)
+        job = self.job.rest(found.done, found.spending.charged_usd)
         if job.options.cache or job.options.offline:
             return job
         # Without the user's cache, an unfinished run still keeps what it has paid for.
         return replace(job, options=replace(job.options, cache=self.out / _OWN_CACHE))
 
-    async def _run(self, job: Job, charged_before: float) -> Usage:
-        options, usage, recorded = self.options, Usage(), 0.0
+    async def _run(self, job: Job, before: folder.Spending) -> Usage:
+        options, usage, recorded = self.options, Usage(), before
 
         def deliver(update: Update) -> None:
             nonlocal usage, recorded
             usage = update.usage
+            spending = folder.Spending(
+                before.charged_usd + update.charged_usd,
+                before.unconfirmed_usd + round(update.charged_usd - usage.spent_usd, 12),
+            )
             try:
-                if update.charged_usd != recorded:
-                    folder.record_spending(self.out, charged_before + update.charged_usd)
-                    recorded = update.charged_usd
+                if spending != recorded:
+                    folder.record_spending(self.out, spending)
+                    recorded = spending
                 writer.add(update.rows)
             finally:
                 if options.progress:
@@ -121,4 +126,16 @@ class Sweep:
                 from listen_async.study.workers import spread_on_processes
 
                 await spread_on_processes(job, options.workers or 1, deliver)
+        if usage.over_budget and before.charged_usd:
+            usage.note(_charged_earlier(before))
         return usage
+
+
+def _charged_earlier(spending: folder.Spending) -> str:
+    said = f"Earlier commands on this folder used {dollars(spending.charged_usd)} of the budget."
+    if spending.unconfirmed_usd:
+        said += (
+            f" Of that, {dollars(spending.unconfirmed_usd)} is unconfirmed: the most that calls "
+            "can have cost which were lost, or in flight when a command was killed."
+        )
+    return said

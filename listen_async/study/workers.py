@@ -13,6 +13,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Protocol
 
+from listen_async.engine.admission import NOT_WORTH_WAITING_FOR
 from listen_async.engine.cell import by_endpoint, typical_calls
 from listen_async.engine.loop import GRACE_S, first_error, run_blocking
 from listen_async.errors import BadInput, ListenError
@@ -26,7 +27,10 @@ class WorkerLost(Exception):
 
 class Worker(Protocol):
     def receive(self) -> Update | None:
-        """Blocks. None when the job has ended; raises what the job raised, or `WorkerLost`."""
+        """Blocks. None when the job has ended; raises what the job raised, or `WorkerLost`.
+
+        Calling it again tells a worker that waits on its last update that this has been stored.
+        """
 
     def interrupt(self) -> None:
         """Ask it to send no more requests, and to end once it has saved its replies."""
@@ -73,10 +77,18 @@ class Pool:
             await asyncio.wait([parts])
         parts.result()
         if any(usage.over_budget for usage in self._usage.values()):
-            # What the workers' shares of the budget have left over may together buy more.
-            for usage in self._usage.values():
-                usage.over_budget = False
-            await job.rest(self._done, sum(self._charged.values())).run(partial(self._take, None))
+            await self._spend_leftovers()
+
+    async def _spend_leftovers(self) -> None:
+        """What the workers' shares of the budget have left over may together buy more."""
+        charged, done = sum(self._charged.values()), sum(map(len, self._done.values()))
+        rest = self._job.rest(self._done, charged)
+        left, whole = rest.options.budget or 0, self._job.options.budget or 0
+        if left < NOT_WORTH_WAITING_FOR * whole and len(rest) * charged > left * done:
+            return
+        for usage in self._usage.values():
+            usage.over_budget = False
+        await rest.run(partial(self._take, None))
 
     async def _run_parts(self, count: int) -> None:
         threads = ThreadPoolExecutor(count)
@@ -96,11 +108,21 @@ class Pool:
                 while update := await asyncio.wrap_future(threads.submit(worker.receive)):
                     self._take(worker, update)
                 return
+            self._count_as_lost(worker)
             if self._stopping:
                 return
             part = part.rest(self._done, self._charged[worker])
         problem = "A worker was lost, and so was the one that took over its replicates."
         self._take(object(), Update(Usage(problems=[problem]), 0, {}, []))
+
+    def _count_as_lost(self, worker: Worker) -> None:
+        """All that it had recorded beyond its replies may have been billed."""
+        usage, charged = self._usage.get(worker, Usage()), self._charged[worker]
+        usage.notice = ""
+        if charged - usage.spent_usd > usage.unconfirmed_usd + 1e-12:
+            usage.unconfirmed_usd = charged - usage.spent_usd
+            usage.note("A worker was lost. Its calls in flight count as unconfirmed.")
+        self._take(worker, Update(usage, charged, {}, []))
 
     def _take(self, sender: object, update: Update) -> None:
         self._usage[sender], self._charged[sender] = update.usage, update.charged_usd
@@ -118,7 +140,7 @@ class Process:
 
     def __init__(self, job: Job) -> None:
         try:
-            self._job: bytes | None = pickle.dumps(job)
+            self._to_send: bytes | None = pickle.dumps(job)
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             raise BadInput(
                 f"Workers need your algorithm and model at the top level of a module: {error}."
@@ -131,14 +153,14 @@ class Process:
 
     def receive(self) -> Update | None:
         try:
-            if self._job:
-                self._pipe.send_bytes(self._job)
-                self._job = None
+            if self._to_send is not None:
+                self._pipe.send_bytes(self._to_send)
             message: Update | Exception | None = self._pipe.recv()
         except (EOFError, OSError):
             raise WorkerLost from None
         if isinstance(message, Exception):
             raise message
+        self._to_send = b"" if message and message.blocks else None
         return message
 
     def interrupt(self) -> None:
@@ -154,12 +176,17 @@ def _work(pipe: Connection) -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         raise KeyboardInterrupt
 
+    def send(update: Update) -> None:
+        pipe.send(update)
+        if update.blocks:
+            pipe.recv_bytes()
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent says when to stop
     signal.signal(signal.SIGTERM, interrupt_once)
     with suppress(KeyboardInterrupt, EOFError, ConnectionError):
         job: Job = pickle.loads(pipe.recv_bytes())
         try:
-            run_blocking(job.run(pipe.send))
+            run_blocking(job.run(send))
         except ListenError as error:
             pipe.send(error)
         else:
