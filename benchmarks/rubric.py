@@ -1,4 +1,7 @@
-"""Scoring under a 20-term rubric, and a whole replicate: `python -m benchmarks.rubric`."""
+"""Scoring under a 20-term rubric, and lazy reading: `python -m benchmarks.rubric`.
+
+The reader is a script that is always right, so this measures calls and time, and not any model.
+"""
 
 import time
 import tracemalloc
@@ -12,6 +15,7 @@ from listen_async.algorithms import Task
 from listen_async.rubric.files import parse_rubric
 from listen_async.scenario.scenario import Problem
 from listen_async.tables.table import Column, Table
+from tests.algorithms.rubric.test_reading import WITH_DOG, flats, model
 from tests.rubric.drive import drive, simulated, where
 
 TARGET_S = 0.5  # for a million rows
@@ -84,8 +88,37 @@ def measure(rows: int) -> list[str]:
     return [f"{rows:,}", f"{1e3 * scoring:.1f}", share, f"{memory / 1e6:.1f}", f"{1e3 * whole:.1f}"]
 
 
+def measure_reading(rows: int, share: float, words: int, tables: int) -> list[str]:
+    """The cheapest row that passes an ask, where `share` of the rows do, at random."""
+    rng, found = np.random.default_rng(0), []
+    for _ in range(tables):
+        good = set(rng.choice(rows, round(share * rows), replace=False).tolist())
+        task = Task(Problem(flats(rows, good, "A pleasant place. " * (words // 3)), "Dogs."), top=5)
+        start = time.process_time()
+        outcome, asked = drive(task, model(WITH_DOG))
+        spent = time.process_time() - start
+        assert outcome.picks[-1] == min(good)
+        found.append((len(asked), asked[-1][0].step, outcome.detail["rows_read"], 1e3 * spent))
+    spread = zip(np.median(found, axis=0), np.max(found, axis=0), strict=True)
+    shape = [f"{rows:,}", f"{share:.1%}", f"{words}", f"{tables}"]
+    return [*shape, *(f"{median:,.0f} ({most:,.0f})" for median, most in spread)]
+
+
 if __name__ == "__main__":
     print_table(
         ["Rows", "20 terms, CPU ms", "Share of 0.5 s", "numpy MB", "Simulated replicate, CPU ms"],
         map(measure, (100, 5000, 100_000, 1_000_000)),
+    )
+    print_table(
+        ["Rows", "Qualify", "Words a row", "Tables", "Calls", "Waves", "Rows read", "CPU ms"],
+        (
+            measure_reading(*shape)
+            for shape in (
+                (3000, 0.1, 60, 100),
+                (3000, 0.01, 60, 100),
+                (3000, 0.01, 240, 100),
+                (3000, 0.001, 60, 100),
+                (1_000_000, 0.01, 30, 3),
+            )
+        ),
     )

@@ -5,7 +5,7 @@ best case and none in the worst. Only single tests can be negated, so the same h
 combination of them, and the truth always lies between the two cases.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, NamedTuple
@@ -65,16 +65,13 @@ def check(condition: Condition, measures: Measures) -> Check:
 
 
 def combine(group: Sequence[Condition], measures: Measures, *, either: bool = False) -> Check:
-    parts: list[Check] = []
-
-    def errors() -> Iterator[str]:
-        for condition in group:
-            try:
-                parts.append(check(condition, measures))
-            except Unusable as error:
-                yield str(error)
-
-    refuse(errors())
+    parts, errors = [], []
+    for condition in group:
+        try:
+            parts.append(check(condition, measures))
+        except Unusable as error:
+            errors.append(str(error))
+    refuse(errors)
     if len(parts) == 1:
         return parts[0]
     join, pick = (np.logical_or, np.minimum) if either else (np.logical_and, np.maximum)

@@ -32,6 +32,7 @@ def passes(scores: Scores) -> dict[str, int]:
 def absent_values(scores: Scores) -> list[str]:
     """A sentence for each text that the rubric looks for in vain, with the nearest that exists."""
     found = []
+    first = np.arange(min(len(scores.total), 1000))  # Most texts are found without a full search.
     for test in _tests(scores.rules.rubric):
         whole = test.op in ("=", "!=", "in", "not in")
         if not (whole or test.op in ("contains", "lacks")) or test.value is None:
@@ -44,7 +45,7 @@ def absent_values(scores: Scores) -> list[str]:
         wanted = texts(test.value if isinstance(test.value, list) else [test.value])
         # A list to search for is one of synonyms, of which most may well be absent.
         for some in ([text] for text in wanted) if whole else [wanted]:
-            if not search(column, ALL, some, whole=whole).any():
+            if not any(search(column, rows, some, whole=whole).any() for rows in (first, ALL)):
                 said = " or ".join(map(repr, some))
                 verb = "is" if whole else "contains"
                 found.append(

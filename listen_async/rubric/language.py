@@ -1,8 +1,7 @@
 """The shape of a rubric, and how plain data is read as one."""
 
 import re
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
@@ -92,11 +91,11 @@ class Bonus(_Part, frozen=True, kw_only=True):
 
 
 class Rubric(_Part, frozen=True):
-    derive: list[Derived] = []
-    require: list[Condition] = []
-    priorities: list[Priority] = []
-    curves: list[Curve] = []
-    bonuses: list[Bonus] = []
+    derive: Annotated[list[Derived], Meta(max_length=MAX_ENTRIES["derive"])] = []
+    require: Annotated[list[Condition], Meta(max_length=MAX_ENTRIES["require"])] = []
+    priorities: Annotated[list[Priority], Meta(max_length=MAX_ENTRIES["priorities"])] = []
+    curves: Annotated[list[Curve], Meta(max_length=MAX_ENTRIES["curves"])] = []
+    bonuses: Annotated[list[Bonus], Meta(max_length=MAX_ENTRIES["bonuses"])] = []
 
 
 _PARTS: dict[str, type[_Part]] = {
@@ -137,15 +136,22 @@ def read(data: object, version: int = 2) -> Rubric:
     if len(encoded) > MAX_BYTES:
         raise Unusable(f"the rubric is longer than {MAX_BYTES:,} bytes.")
     tidy = _tidy(orjson.loads(encoded), 0)
-    refuse(_errors(tidy, Rubric, ""))
-    return msgspec.convert(_from_version_1(tidy) if version == 1 else tidy, Rubric)
+    try:
+        return msgspec.convert(_from_version_1(tidy) if version == 1 else tidy, Rubric)
+    except msgspec.ValidationError:
+        raise Unusable(_listed(_errors(tidy, Rubric, ""))) from None
 
 
-def refuse(errors: Iterable[str]) -> None:
+def refuse(errors: Sequence[str]) -> None:
     """Raise `Unusable` with all the errors, if there are any, so that one correction is enough."""
-    if distinct := list(dict.fromkeys(errors)):
-        more = f" There are {len(distinct) - 12} more errors." if len(distinct) > 12 else ""
-        raise Unusable("\n".join(distinct[:12]) + more)
+    if errors:
+        raise Unusable(_listed(errors))
+
+
+def _listed(errors: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(errors))
+    more = f" There are {len(distinct) - 12} more errors." if len(distinct) > 12 else ""
+    return "\n".join(distinct[:12]) + more
 
 
 def _errors(data: Any, shape: type[_Part], place: str) -> Iterator[str]:
@@ -153,7 +159,7 @@ def _errors(data: Any, shape: type[_Part], place: str) -> Iterator[str]:
     if not isinstance(data, dict):
         yield f"{place or 'a rubric'} must be a JSON object."
         return
-    fields = _fields(shape)
+    fields = {field.name: field for field in msgspec.structs.fields(shape)}
     for key in (name for name, field in fields.items() if field.required and name not in data):
         yield f'{place}: it needs "{key}".'
     for key, given in data.items():
@@ -173,11 +179,6 @@ def _errors(data: Any, shape: type[_Part], place: str) -> Iterator[str]:
         else:
             for number, part in enumerate(given):
                 yield from _errors(part, _PARTS[key], f"{here}[{number}]")
-
-
-@cache
-def _fields(shape: type[_Part]) -> dict[str, msgspec.structs.FieldInfo]:
-    return {field.name: field for field in msgspec.structs.fields(shape)}
 
 
 def _tidy(data: Any, depth: int) -> Any:

@@ -131,3 +131,12 @@ def test_a_miss_says_by_how_much():
     (score,) = Scores(parse_rubric(rubric, make(a=[7], notes__text=["Fine"]))).explain([0])
     assert score.shortfalls == {"a is between 2 and 4": [("a", "number", 7, 4)]}
     assert score.undecided == ["a yes to “Good?”"]
+
+
+def test_a_row_s_points_do_not_move_when_other_rows_are_read():
+    curves = [{"column": name, "points": [["min", 0], ["max", 9]]} for name in ("a", "patchy")]
+    for seed in range(30):
+        table = invent_table(Random(seed))
+        rules = parse_rubric({"require": [where("patchy", "<", 99)], "curves": curves}, table)
+        before, after = Scores(rules), Scores(rules.knowing(truth(rules, range(len(table)))))
+        assert (before.total == after.total)[before.matches].all()

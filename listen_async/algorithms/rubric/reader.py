@@ -19,7 +19,7 @@ Stop = Literal["no model", "limit", "unanswered", "unusable"]
 
 _FIRST_ROWS = 50  # Most searches end within them.
 _FEWEST_ROWS = 5
-_CAREFUL_ROWS = 10
+_CAREFUL_ROWS = 20
 _TRIES = 3  # for one cell
 _LOST_WAVES = 2  # in a row, after which we take it that the model cannot do this
 
