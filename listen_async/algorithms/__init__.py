@@ -14,6 +14,7 @@ from listen_async.algorithms.protocol import (
 )
 from listen_async.algorithms.questions import Choice, Weights
 from listen_async.algorithms.task import Task
+from listen_async.errors import Unusable
 
 __all__ = [
     "Algorithm",
@@ -24,6 +25,7 @@ __all__ = [
     "Question",
     "Task",
     "Unanswered",
+    "Unusable",
     "Weights",
     "ask",
     "ask_one",
