@@ -137,6 +137,7 @@ def test_a_row_s_points_do_not_move_when_other_rows_are_read():
     curves = [{"column": name, "points": [["min", 0], ["max", 9]]} for name in ("a", "patchy")]
     for seed in range(30):
         table = invent_table(Random(seed))
-        rules = parse_rubric({"require": [where("patchy", "<", 99)], "curves": curves}, table)
+        require = [where("patchy", "<", 99)] * (seed % 2)
+        rules = parse_rubric({"require": require, "curves": curves}, table)
         before, after = Scores(rules), Scores(rules.knowing(truth(rules, range(len(table)))))
-        assert (before.total == after.total)[before.matches].all()
+        assert (before.total == after.total)[~np.isnan(table["patchy"].values)].all()
