@@ -73,7 +73,7 @@ def first_beats_second(cells: Sequence[CellSummary]) -> bool:
 def second_regresses(cells: Sequence[CellSummary]) -> bool:
     base, new = (
         [
-            SavedCell(cell.axes, cell.n, 0, cell.calls, 0, cell.picks, "", cell.nar_bound, {})
+            SavedCell(cell.axes, cell.n, 0, cell.calls, 0, cell.picks, "", {})
             for cell in cells
             if cell.axes["model"] == model
         ]

@@ -42,7 +42,6 @@ class SavedCell:
     cost_usd: float | None
     picks: Picks
     truth: str  # a digest of the scenario's table and ranking
-    nar_bound: float
     names: dict[str, str]  # of the rows that were picked, by row number
 
     @property
@@ -58,14 +57,15 @@ class Baseline:
 
 
 def picks_of(cells: Sequence[CellSummary]) -> dict[str, Any]:
-    """What `compare` needs in a report's JSON besides its cells."""
+    """The scenarios and each replicate's pick, which make a report's JSON a baseline."""
     scenarios = {}
     for scenario, own in grouped(cells, lambda cell: cell.scenario).items():
         parts = fingerprint(scenario)
         items = sorted({item for cell in own for item in cell.picks.item.tolist()} - {NO_PICK})
         scenarios[scenario.name] = {
+            "tags": list(scenario.tags),
+            "ceiling": scenario.ceiling,
             "truth": digest([parts["table"], parts["ranking"]]),
-            "nar_bound": own[0].nar_bound,
             "names": {str(item): row_name(scenario.problem.table, item) for item in items},
         }
     picks = {
@@ -142,7 +142,6 @@ class _Reader:
             cost_usd=self.get(float, *at, "cost_usd", nullable=True),
             picks=self.picks(self.get(str, *at, "cell")),
             truth=self.get(str, "scenarios", name, "truth"),
-            nar_bound=self.get(float, "scenarios", name, "nar_bound"),
             names=self.get(dict, "scenarios", name, "names"),
         )
 

@@ -12,6 +12,7 @@ from listen_async.analysis.columns import Floats
 ALPHA = 0.05
 FEWEST = 6  # pairs that can show a difference: five wins of five have p = 2 / 2**5 > ALPHA
 RESAMPLES = 2000
+_MOST_COUNTED = 1000  # differences; beyond that, the normal approximation is as good and quicker
 _TAILS = (ALPHA / 2, 1 - ALPHA / 2)
 
 
@@ -51,7 +52,7 @@ def pooled_p(differences: Sequence[Floats], bounds: Sequence[float]) -> float:
 
 
 def sign_flip_p(differences: Floats) -> float:
-    """The two-sided p of the paired permutation test, for one difference on each preference.
+    """The two-sided p of the paired permutation test, for the mean of the differences.
 
     If two settings were interchangeable, each difference could as well have the other sign. The
     sizes are rounded up to whole steps, so that all ways of choosing signs can be counted.
@@ -59,6 +60,8 @@ def sign_flip_p(differences: Floats) -> float:
     leads = differences[differences != 0] * np.sign(differences.sum())
     if not leads.any():
         return 1.0
+    if len(leads) > _MOST_COUNTED:
+        return math.erfc(leads.sum() / math.sqrt(2 * leads @ leads))
     sizes = np.abs(leads)
     steps = np.ceil(sizes * (max(4096, 16 * len(sizes)) / sizes.sum())).astype(np.intp)
     # `chances[n]` is the chance that the differences against the leader add up to n steps.

@@ -26,6 +26,7 @@ def saved(shard):
     ("base", "new", "reason"),
     [
         (cell([0] * 8), cell([WRONG] * 8), "NAR rose from 0.010 to 0.520"),
+        (cell([0] * 8), cell([1] * 8), "NAR rose from 0.010 to 0.020"),
         (preferences(*[[0]] * 8), preferences(*[[1]] * 8), "NAR rose from 0.010 to 0.020"),
         (preferences(*[[0] * 3] * 3), preferences(*[[WRONG] * 3] * 3), "NAR rose"),
         (preferences([0] * 9, [WRONG] * 9), preferences([WRONG] * 9, [0] * 9), "higher on t:0"),

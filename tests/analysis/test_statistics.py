@@ -111,3 +111,8 @@ def test_the_bounded_interval_of_hits_and_misses_is_clopper_and_pearsons(hits, o
 def test_pooled_replicates_give_each_preference_the_same_weight():
     assert pooled_p([np.full(1000, 0.5), np.full(10, -0.5)], [0.5, 0.5]) == 1
     assert pooled_p([np.full(4, 0.5), np.full(4, 0.5), np.empty(0)], [0.5] * 3) < 0.01
+
+
+def test_the_sign_flip_p_of_very_many_differences_is_the_sign_tests():
+    exact = 2 * sum(comb(4000, k) for k in range(1931)) / 2**4000
+    assert sign_flip_p(np.repeat([0.5, -0.5], [2070, 1930])) == pytest.approx(exact, rel=0.06)

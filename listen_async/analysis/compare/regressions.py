@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from listen_async.analysis.baseline import SavedCell
 from listen_async.analysis.columns import Floats
 from listen_async.analysis.compare.matching import Match
 from listen_async.analysis.statistics import ALPHA, FEWEST
+
+T = TypeVar("T")
 
 
 @dataclass(kw_only=True)
@@ -36,38 +39,41 @@ class SettingChange:
 
 
 def setting_changes(matches: Sequence[Match]) -> list[SettingChange]:
-    """Tests of whole settings form one family, and tests of single cells another. Each family is
-    two-sided at ALPHA, so the chance that noise shows as a loss in either is at most ALPHA."""
+    """Each setting is tested as a whole, by preference and by replicate, and then on each scenario.
+
+    The two families of tests are each corrected, and two-sided at ALPHA. So if nothing has changed,
+    the chance that either shows a loss is at most ALPHA.
+    """
     changes = []
-    whole: list[tuple[float, SettingChange]] = []
-    single: list[tuple[float, SettingChange, str | None]] = []
+    whole: list[tuple[Floats, SettingChange]] = []
+    single: list[tuple[Floats, tuple[SettingChange, str]]] = []
     for match in matches:
         scored = [(a, b) for a, b in match.cells if a.nar is not None and b.nar is not None]
-        replicates = [_differences(old, new) for old, new in scored]
-        bounds = [
-            max(old.nar_bound, new.nar_bound, _largest(d))
-            for (old, new), d in zip(scored, replicates, strict=True)
-        ]
-        changes.append(change := _describe(match, scored, sum(map(len, replicates))))
+        replicates = {new.axes["scenario"]: _differences(old, new) for old, new in scored}
+        changes.append(change := _describe(match, scored, sum(map(len, replicates.values()))))
         means = np.array([(new.nar or 0) - (old.nar or 0) for old, new in scored]).round(12)
+        whole.append((means, change))
+        if change.pairs > len(scored):
+            shares = np.concatenate([one / len(one) for one in replicates.values()])
+            # Replicates that only one run has can turn the mean against what the pairs say.
+            whole += [(shares, change)] if shares.sum() * means.sum() > 0 else []
+        if len(scored) > 1:
+            single += [(one, (change, scenario)) for scenario, one in replicates.items()]
 
-        # A test that could show nothing is left out, since it would only weaken the others.
-        if np.count_nonzero(means) >= FEWEST:
-            whole.append((statistics.sign_flip_p(means), change))
-        paired = sum(float(one.mean()) for one in replicates)
-        if sum(map(np.count_nonzero, replicates)) >= FEWEST and paired * means.sum() > 0:
-            whole.append((statistics.pooled_p(replicates, bounds), change))
-        for (_, new), one, bound in zip(scored, replicates, bounds, strict=True):
-            if len(scored) > 1 and np.count_nonzero(one) >= FEWEST:
-                worse = new.axes["scenario"] if one.sum() > 0 else None
-                single.append((statistics.bounded_p(one, bound), change, worse))
-
-    for p, (_, change) in zip(statistics.holm([test[0] for test in whole]), whole, strict=True):
+    for p, _, change in _tested(whole):
         change.p = min(change.p, p)
         change.shown = change.p <= ALPHA
-    for p, (_, change, worse) in zip(statistics.holm([t[0] for t in single]), single, strict=True):
-        change.worse_on += [worse] if worse and p <= ALPHA else []
+    for p, differences, (change, scenario) in _tested(single):
+        change.worse_on += [scenario] if p <= ALPHA and differences.sum() > 0 else []
     return changes
+
+
+def _tested(family: Sequence[tuple[Floats, T]]) -> list[tuple[float, Floats, T]]:
+    """Each test with its corrected p. One with too few changes to show anything is left out, since
+    it would only weaken the others."""
+    tests = [test for test in family if np.count_nonzero(test[0]) >= FEWEST]
+    adjusted = statistics.holm([statistics.sign_flip_p(differences) for differences, _ in tests])
+    return [(p, *test) for p, test in zip(adjusted, tests, strict=True)]
 
 
 def _differences(old: SavedCell, new: SavedCell) -> Floats:
@@ -77,10 +83,6 @@ def _differences(old: SavedCell, new: SavedCell) -> Floats:
         return differences
     before, after = (cell.picks.averaged(cell.picks.nar) for cell in (old, new))
     return after[: len(before)] - before[: len(after)]
-
-
-def _largest(differences: Floats) -> float:
-    return float(np.abs(differences).max())
 
 
 def _describe(match: Match, scored: list[tuple[SavedCell, SavedCell]], pairs: int) -> SettingChange:

@@ -81,7 +81,7 @@ class _Weights:
         sums = self.sums[cell]
         with np.errstate(invalid="ignore"):
             means = sums[1:] / sums[:1]
-        named = zip(self.names, means, sums[1:].any(axis=1), strict=False)
+        named = zip(self.names, means, np.count_nonzero(sums[1:], axis=1), strict=False)
         return {name: mean for name, mean, given in named if given}
 
 
