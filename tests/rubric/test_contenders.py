@@ -135,7 +135,7 @@ def test_a_miss_says_by_how_much():
 
 def test_a_row_s_points_do_not_move_when_other_rows_are_read():
     curves = [{"column": name, "points": [["min", 0], ["max", 9]]} for name in ("a", "patchy")]
-    for seed in range(30):
+    for seed in range(120):
         table = invent_table(Random(seed))
         require = [where("patchy", "<", 99)] * (seed % 2)
         rules = parse_rubric({"require": require, "curves": curves}, table)
