@@ -195,3 +195,16 @@ def test_the_command():
     assert "Regressed. 8 picks changed." in run("compare", "base.json", "new", status=1).stdout
     assert run_json("compare", "new", "base", "--max-cost-increase", "5%")["regressed"] is False
     assert "not a run folder" in run("compare", "base", ".", status=2).stderr
+
+
+def test_a_gain_on_one_preference_or_a_loss_that_chance_explains_among_many_passes():
+    steady = [[0, WRONG] * 4] * 19
+    swapped = [[WRONG, 0] * 4] * 19
+    assert not compared(
+        preferences([WRONG] * 12, *steady), preferences([0] * 12, *swapped)
+    ).regressed
+    assert not compared(preferences([0] * 6, *steady), preferences([WRONG] * 6, *swapped)).regressed
+
+
+def test_runs_that_share_no_replicate_number_are_still_tested():
+    assert compared(cell([0] * 16)[:8], cell([WRONG] * 16)[8:]).regressed

@@ -143,3 +143,19 @@ def test_false_positives_are_rare_and_a_real_gap_is_found():
     assert verdicts.share(verdicts.any_shown, verdicts.own_strengths(4), (12, 5), 100) <= 0.05
     assert verdicts.share(verdicts.second_regresses, equal, (10, 5), 200) <= 0.05
     assert verdicts.share(verdicts.first_beats_second, apart, (40, 3), 50) >= 0.9
+
+
+def test_the_correction_counts_every_pair_of_settings(tmp_path):
+    grid = [{"model": m, "temperature": t} for m in "ab" for t in (0.0, 1.0)]
+    found = summary(tmp_path, *(right_on(9 * (n == 0), 9, **axes) for n, axes in enumerate(grid)))
+    assert min(one.p_holm for one in found.overall) == pytest.approx(6 * 2 / 2**9)
+
+
+def test_a_setting_that_beats_the_leader_where_both_ran_is_not_called_worse(tmp_path):
+    found = summary(
+        tmp_path,
+        preferences(*[[1]] * 9, *[[0]] * 9, model="a"),
+        preferences(*[[0]] * 9, model="b") + preferences(*[[WRONG]] * 9, first=18, model="b"),
+        preferences(*[[WRONG]] * 9, *[[0]] * 9, first=9, model="c"),
+    )
+    assert (found.verdict.best, found.verdict.tied) == ("a", ["b"])

@@ -181,3 +181,9 @@ def test_nothing_heavy_is_imported(tmp_path):
         print(*{"jinja2", "pandas", "pyarrow.acero", "reportlab", "scipy"} & set(sys.modules))
     """
     assert not subprocess.check_output([sys.executable, "-c", code, tmp_path]).strip()
+
+
+def test_of_a_run_and_its_replay_the_fresh_calls_are_kept(tmp_path):
+    replay = folder(tmp_path / "a", cell([0], calls=timed(2, cached=True)))
+    fresh = folder(tmp_path / "b", cell([0], calls=timed(2)))
+    assert_has(cells(replay, fresh)[0], n=1, cached_calls=0, latency_p50_s=2)
