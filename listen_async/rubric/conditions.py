@@ -15,7 +15,7 @@ import numpy as np
 from listen_async.errors import Unusable
 from listen_async.rubric.language import OPS, Condition, Value, refuse
 from listen_async.rubric.measures import Measures, choose
-from listen_async.rubric.readings import ALL, Answers, Floats, Mask, Rows
+from listen_async.rubric.readings import ALL, Answers, Floats, Mask, Subset
 from listen_async.rubric.values import Case, Measure, search, slack
 from listen_async.rubric.words import spell
 from listen_async.tables.table import Column
@@ -33,14 +33,14 @@ class Shortfall(NamedTuple):
     limit: float
 
 
-def _far(rows: Rows, case: Case) -> Any:
+def _far(rows: Subset, case: Case) -> Any:
     return 1.0
 
 
 @dataclass(slots=True)
 class Check:
-    holds: Callable[[Rows, Case], Mask]
-    gap: Callable[[Rows, Case], Floats] = _far  # how far a failing row is from passing, up to 1
+    holds: Callable[[Subset, Case], Mask]
+    gap: Callable[[Subset, Case], Floats] = _far  # how far a failing row is from passing, up to 1
     shortfalls: Callable[[int, Case], list[Shortfall]] = lambda row, case: []
     relative: bool = False
     sources: tuple[Answers, ...] = ()  # the readings on which it depends
@@ -145,7 +145,7 @@ def _compare(whole: Measure, op: str, values: Sequence[Value], measures: Measure
     if backwards and not wraps:
         marks.reverse()
 
-    def holds(rows: Rows, case: Case) -> Mask:
+    def holds(rows: Subset, case: Case) -> Mask:
         x = measure.at(rows)
         spans = []
         for mark in marks:
@@ -165,7 +165,7 @@ def _compare(whole: Measure, op: str, values: Sequence[Value], measures: Measure
                 return (x >= low) | (x <= high) if wraps else (x >= low) & (x <= high)
         return reduce(np.logical_or, ((x >= low) & (x <= high) for low, high in spans))
 
-    def gap(rows: Rows, case: Case) -> Floats:
+    def gap(rows: Subset, case: Case) -> Floats:
         x, everything = measure.at(rows), measure.at(ALL)
         known = everything[~np.isnan(everything)]
         spread = (known.std() if len(known) else 0) or 1
@@ -205,7 +205,7 @@ def _match(column: Column, values: Sequence[Value], *, whole: bool) -> Check:
     return Check(lambda rows, _: by_code.take(codes[rows]))
 
 
-def _present(measure: Measure, rows: Rows) -> Mask:
+def _present(measure: Measure, rows: Subset) -> Mask:
     if measure.numeric or measure.column is None:
         return ~np.isnan(measure.at(rows))
     if measure.column.codes is not None:

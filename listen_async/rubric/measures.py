@@ -12,7 +12,7 @@ import numpy as np
 
 from listen_async.errors import Unusable
 from listen_async.rubric.language import MAX_ASKS, Derived, Value
-from listen_async.rubric.readings import ALL, AnswerKind, Answers, Ask, Floats, Readings, Rows
+from listen_async.rubric.readings import ALL, AnswerKind, Answers, Ask, Floats, Readings, Subset
 from listen_async.rubric.values import Mark, Measure, on_scale, read_mark, read_number
 from listen_async.tables.table import Column, Table
 from listen_async.validation import suggest
@@ -73,14 +73,14 @@ class Measures:
         values = np.empty(0) if column.values is None else column.values
         hour = 3600 if column.kind in ("date", "time") else 0
 
-        def as_written(rows: Rows) -> Floats:
+        def as_written(rows: Subset) -> Floats:
             return values[rows] / hour if hour else values[rows]
 
         if column.values is None or not len(column.unread):
             return Measure(name, column.kind, as_written, column)
         answers = self._answers(_value_of(column), column)
 
-        def at(rows: Rows) -> Floats:
+        def at(rows: Subset) -> Floats:
             return np.where(answers.read[rows], answers.numbers[rows], as_written(rows))
 
         return Measure(name, column.kind, at, column, (answers,))
@@ -177,7 +177,7 @@ def _or_else(measure: Measure, default: Value) -> Measure:
         raise Unusable('only a number takes a "default".')
     number = read_number(default)
 
-    def at(rows: Rows) -> Floats:
+    def at(rows: Subset) -> Floats:
         values = measure.at(rows)
         missing = np.isnan(values) & ~measure.unknown(rows) if measure.sources else np.isnan(values)
         return np.where(missing, number, values)
@@ -192,5 +192,5 @@ def _value_of(column: Column) -> Ask:
     return Ask(question, (column.part_of or column.name,), cast(AnswerKind, column.kind))
 
 
-def _constant(number: float) -> Callable[[Rows], Floats]:
+def _constant(number: float) -> Callable[[Subset], Floats]:
     return lambda _: np.array([number])

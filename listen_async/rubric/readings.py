@@ -18,7 +18,7 @@ from listen_async.tables import arrays
 from listen_async.tables.table import Column, Table
 
 Indices: TypeAlias = NDArray[np.intp]
-Rows: TypeAlias = Indices | slice
+Subset: TypeAlias = Indices | slice
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 Cells: TypeAlias = tuple[str, ...]
@@ -94,7 +94,7 @@ class Answers:
     def cells(self, row: int) -> Cells:
         return tuple(cells[row].as_py() for cells in self._columns)
 
-    def joined(self, rows: Rows) -> pa.Array:
+    def joined(self, rows: Subset) -> pa.Array:
         """One text for each row, which is equal where the cells are."""
         parts = [c if isinstance(rows, slice) else arrays.take(c, rows) for c in self._columns]
         separator = arrays.strings([_SEPARATOR])[0]
@@ -114,7 +114,7 @@ class Answers:
         read: Mask = ~self.unknown & (self._places < len(self._known))
         return read
 
-    def among(self, accepted: Collection[str], rows: Rows) -> Mask:
+    def among(self, accepted: Collection[str], rows: Subset) -> Mask:
         """Whether each row's answer is one of these. Meaningless where it is unknown."""
         passes = np.array([reading.answer in accepted for reading in self._readings])
         return passes[self._places[rows]]
@@ -129,7 +129,7 @@ class Answers:
     def _places(self) -> NDArray[np.int32]:
         """Each row's place in `_readings`, or -1 where it is unknown."""
         places = np.full(self._size, len(self._known), np.int32)
-        rows: Rows
+        rows: Subset
         if self.unread_in:
             rows = self.unread_in.unread
         else:

@@ -11,13 +11,13 @@ from listen_async.rubric import words
 from listen_async.rubric.conditions import check, combine
 from listen_async.rubric.language import Bonus, Curve, Priority, Rubric, refuse
 from listen_async.rubric.measures import Measures
-from listen_async.rubric.readings import ALL, Answers, Floats, Readings, Rows, merged
+from listen_async.rubric.readings import ALL, Answers, Floats, Readings, Subset, merged
 from listen_async.rubric.values import Case, read_mark, read_number
 from listen_async.tables.table import Table
 
 P = TypeVar("P")
 T = TypeVar("T")
-Term: TypeAlias = Callable[[Rows, Case], Floats]
+Term: TypeAlias = Callable[[Subset, Case], Floats]
 
 
 @dataclass(slots=True)
@@ -89,7 +89,7 @@ class Rules:
         if within and percent and measure.kind != "number":
             raise Unusable(f"{measure.name!r} takes hours, not a percentage.")
 
-        def key(rows: Rows, case: Case) -> Floats:
+        def key(rows: Subset, case: Case) -> Floats:
             keys: Floats = np.fmin(sign * measure.at(rows), np.inf)
             if measure.sources and case.best:
                 keys[measure.unknown(rows)] = -np.inf
@@ -103,7 +103,7 @@ class Rules:
         heights = [read_number(y) for _, y in curve.points]
         when = combine(curve.when, self.measures).holds if curve.when else None
 
-        def points(rows: Rows, case: Case) -> Floats:
+        def points(rows: Subset, case: Case) -> Floats:
             # The order is that on the whole table, so a narrow pool cannot turn a slope round.
             everywhere = case._replace(pool=ALL)
             order = sorted(range(len(marks)), key=lambda i: marks[i].place(measure, everywhere))
@@ -126,7 +126,7 @@ class Rules:
             raise Unusable('a bonus needs a test in "when".')
         holds, points = combine(bonus.when, self.measures).holds, read_number(bonus.points)
 
-        def earned(rows: Rows, case: Case) -> Floats:
+        def earned(rows: Subset, case: Case) -> Floats:
             return holds(rows, case._replace(best=case.best == (points > 0))) * points
 
         return words.label(bonus), earned

@@ -20,7 +20,7 @@ import numpy as np
 
 from listen_async.rubric.conditions import Shortfall
 from listen_async.rubric.order import Cut, Order
-from listen_async.rubric.readings import ALL, Ask, Indices, Mask, Reading, Rows
+from listen_async.rubric.readings import ALL, Ask, Indices, Mask, Reading, Subset
 from listen_async.rubric.rules import Rules
 from listen_async.rubric.values import Case
 
@@ -70,8 +70,8 @@ class Scores:
 
     def __init__(self, rules: Rules, salt: int = 0) -> None:
         self.rules, self.salt = rules, salt
-        self.pool: Rows = ALL  # where requirements and priorities take relative values from
-        self.point_pool: Rows = ALL  # and where curves and bonuses do
+        self.pool: Subset = ALL  # where requirements and priorities take relative values from
+        self.point_pool: Subset = ALL  # and where curves and bonuses do
         if rules.statistics:
             self.pool = _rows_or_all(self.meet_fixed(best=False))
         if rules.point_statistics:
@@ -208,5 +208,5 @@ class Scores:
         return replace(standings.order, cuts=[Cut(distance), *standings.order.cuts])
 
 
-def _rows_or_all(mask: Mask) -> Rows:
+def _rows_or_all(mask: Mask) -> Subset:
     return np.flatnonzero(mask) if 0 < np.count_nonzero(mask) < len(mask) else ALL

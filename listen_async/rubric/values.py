@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from listen_async.errors import Unusable
 from listen_async.rubric.language import RELATIVE, Value
-from listen_async.rubric.readings import ALL, EPOCH, Answers, Floats, Mask, Rows
+from listen_async.rubric.readings import ALL, EPOCH, Answers, Floats, Mask, Subset
 from listen_async.tables import arrays
 from listen_async.tables.literals import read_literal
 from listen_async.tables.table import Column
@@ -34,7 +34,7 @@ class Case(NamedTuple):
     """How to score what is unknown, and where relative values such as "min" come from."""
 
     best: bool  # whether every unknown goes in the row's favour, or else against it
-    pool: Rows = ALL
+    pool: Subset = ALL
     as_written: bool = False  # leaves unread cells out of the pool, also once they are read
 
 
@@ -44,7 +44,7 @@ class Measure:
 
     name: str
     kind: str
-    at: Callable[[Rows], Floats]  # NaN where missing or unknown
+    at: Callable[[Subset], Floats]  # NaN where missing or unknown
     column: Column | None = None
     sources: tuple[Answers, ...] = ()  # the readings on which some of its values depend
 
@@ -52,7 +52,7 @@ class Measure:
     def numeric(self) -> bool:
         return self.kind in ("number", "date", "time")
 
-    def unknown(self, rows: Rows) -> Mask:
+    def unknown(self, rows: Subset) -> Mask:
         """Only for a measure that has sources."""
         return reduce(np.logical_or, (source.unknown[rows] for source in self.sources))
 
@@ -87,7 +87,7 @@ def slack(number: float) -> float:
     return 1e-9 + 1e-13 * abs(number)
 
 
-def search(column: Column, rows: Rows, texts: Sequence[str], *, whole: bool) -> Mask:
+def search(column: Column, rows: Subset, texts: Sequence[str], *, whole: bool) -> Mask:
     """Whether each cell is, or else contains, one of the texts, in any letter case."""
     cells = column.cells if isinstance(rows, slice) else arrays.take(column.cells, rows)
     cells, wanted = pc.utf8_lower(cells), pc.utf8_lower(arrays.strings(texts))

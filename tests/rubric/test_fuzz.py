@@ -114,6 +114,17 @@ RUBRIC = {"curves": [{"column": "fare", "points": [[0, 1], [999, 0]]}]}
 QUESTIONS = [q for q, _ in drive(Task(Problem(TRIPS, "")), lambda _: RUBRIC)[1][:3]]
 
 
+ASKING = {"require": [{"ask": "Is it new?", "of": ["notes"]}]}
+QUESTIONS.append(drive(Task(Problem(TRIPS, "")), lambda _: ASKING)[1][2][0])
+
+
+@settings(derandomize=True, max_examples=100, deadline=None, database=None)
+@given(JSON, JSON)
+def test_any_entry_of_a_reading_is_an_answer_or_unusable(quote, answer):
+    entries = [{"row": row, "quote1": quote, "answer1": answer} for row in range(1, 6)]
+    answer_or_object(json.dumps({"answers": entries}))
+
+
 def answer_or_object(reply):
     for question in QUESTIONS:
         try:

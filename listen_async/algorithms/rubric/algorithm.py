@@ -1,6 +1,6 @@
 """The steps of `rubric`: write, check, read, hold a playoff, and confirm the winner."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,13 +9,14 @@ from listen_async.algorithms.dice import Dice
 from listen_async.algorithms.protocol import Asking, Outcome, Unanswered, ask_one, best, compute
 from listen_async.algorithms.questions import Weights
 from listen_async.algorithms.rubric.drafts import Draft, Review, templates
-from listen_async.algorithms.rubric.outcome import Progress, conclude
+from listen_async.algorithms.rubric.outcome import Trace, conclude
 from listen_async.algorithms.rubric.playoff import WIDTH, Playoff, hold_playoff
-from listen_async.algorithms.rubric.reader import Reader, Stop
+from listen_async.algorithms.rubric.reader import LazyReader, Stop
 from listen_async.algorithms.task import Task
 from listen_async.algorithms.utility import add_shortlist
 from listen_async.algorithms.views import View
 from listen_async.rubric.contenders import groups_of
+from listen_async.rubric.readings import Indices
 from listen_async.rubric.rules import Rules
 from listen_async.rubric.scores import Place, Scores
 
@@ -43,76 +44,73 @@ def rubric(
     values. The rows in `explain` are read even if they cannot win.
     """
     salt = dice.integers(2**62, 1)[0]
-    progress = Progress()
+    trace = Trace()
     writes = start is None or bool(feedback.strip())
     if feedback.strip():
         task = _with_feedback(task, feedback.strip(), history.strip())
     if start is not None:
-        yield from _score(progress, start, salt)
-    if writes and not (yield from _write(task, dice, progress, salt)):
+        yield from _score(trace, start, salt)
+    if writes and not (yield from _write(task, dice, trace, salt)):
         return (yield from _fall_back(task, dice))
 
-    stop: Stop | None = (
-        "unanswered" if progress.unchecked else None if writes or read else "no model"
-    )
-    reader = Reader(task, progress.drafts[-1], progress.picks, stop)
+    stop: Stop | None = "unanswered" if trace.unchecked else None if writes or read else "no model"
+    reader = LazyReader(task, trace.drafts[-1], trace.picks, stop)
     groups = (yield from compute(lambda: groups_of(task.table[per]))) if per else {}
     playoffs = _PLAYOFFS if writes and not per else 0
     while True:
         yield from reader.search(list(groups.values()), explain)
         scores = reader.scores
         places = yield from compute(partial(_leaders, task, scores))
-        progress.playoff = Playoff([place.row for place in places])
+        trace.playoff = Playoff([place.row for place in places])
         if playoffs and not reader.stop:
-            progress.playoff = yield from hold_playoff(task, dice, len(progress.picks) + 1, places)
-        if progress.playoff.asked:
+            trace.playoff = yield from hold_playoff(task, dice, len(trace.picks) + 1, places)
+        if trace.playoff.asked:
             playoffs -= 1
-            progress.picks.append(progress.playoff.order[0])
-            reader.stop = "unanswered" if progress.playoff.cut_short else None
-        progress.groups = {
-            value: scores.leaders(1, among=rows)[0].row for value, rows in groups.items()
-        }
-        winners = dict.fromkeys([progress.playoff.order[0], *progress.groups.values()])
+            trace.picks.append(trace.playoff.order[0])
+            reader.stop = "unanswered" if trace.playoff.cut_short else None
+        if groups:
+            trace.groups = yield from compute(partial(_best_of_each, scores, groups))
+        winners = dict.fromkeys([trace.playoff.order[0], *trace.groups.values()])
         if not (yield from reader.confirm([w for w in winners if not scores.worst.broken[w]])):
             break
-    progress.picks[-1] = progress.playoff.order[0]
-    return (yield from compute(lambda: conclude(progress, reader, list(groups.values()))))
+    trace.picks[-1] = trace.playoff.order[0]
+    return (yield from compute(lambda: conclude(trace, reader, list(groups.values()))))
 
 
-def _write(task: Task, dice: Dice, progress: Progress, salt: int) -> Asking[bool]:
+def _write(task: Task, dice: Dice, trace: Trace, salt: int) -> Asking[bool]:
     """Draft a rubric and let the model correct it. Returns whether there is a valid one."""
     write, check = yield from compute(lambda: task.once("rubric", lambda: templates(task)))
     sample = dice.batches(len(task.table), min(_SAMPLES, len(task.table)), 1)[0]
-    start = progress.drafts[0].rules if progress.drafts else None
-    progress.picks.clear()
+    start = trace.drafts[0].rules if trace.drafts else None
+    trace.picks.clear()
     rules = yield from ask_one(Draft(task, write, sample, start))
     if rules is None:
         return False
-    yield from _score(progress, rules, salt)
+    yield from _score(trace, rules, salt)
 
     for _ in range(_REVIEWS):
-        scores = progress.drafts[-1]
-        step = len(progress.picks) + 1
+        scores = trace.drafts[-1]
+        step = len(trace.picks) + 1
         review = yield from compute(partial(Review, task, check, step, scores, _identity(task)))
         if not review.options:  # The context cannot hold a row beside the rubric.
             break
         try:
             rules = yield from ask_one(review)
         except Unanswered:
-            progress.unchecked = True
+            trace.unchecked = True
             break
-        progress.lost_check = rules is None
+        trace.lost_check = rules is None
         if rules is None or rules is scores.rules:
-            progress.picks.append(progress.picks[-1])
+            trace.picks.append(trace.picks[-1])
             break
-        yield from _score(progress, rules, salt)
+        yield from _score(trace, rules, salt)
     return True
 
 
-def _score(progress: Progress, rules: Rules, salt: int) -> Asking[None]:
+def _score(trace: Trace, rules: Rules, salt: int) -> Asking[None]:
     def work() -> None:
-        progress.drafts.append(scores := Scores(rules, salt))
-        progress.picks.append(scores.leaders(1)[0].row)
+        trace.drafts.append(scores := Scores(rules, salt))
+        trace.picks.append(scores.leaders(1)[0].row)
 
     return compute(work)
 
@@ -120,6 +118,10 @@ def _score(progress: Progress, rules: Rules, salt: int) -> Asking[None]:
 def _leaders(task: Task, scores: Scores) -> list[Place]:
     count = max(task.top, min(WIDTH, len(scores.matches) or WIDTH))
     return scores.leaders(count, _identity(task))
+
+
+def _best_of_each(scores: Scores, groups: Mapping[str, Indices]) -> dict[str, int]:
+    return {value: scores.leaders(1, among=rows)[0].row for value, rows in groups.items()}
 
 
 def _identity(task: Task) -> Callable[[int], str]:

@@ -53,11 +53,11 @@ _UNREAD = (
 
 
 def templates(task: Task) -> tuple[PromptTemplate, PromptTemplate]:
-    """For writing and for checking. They start alike, which providers discount."""
+    """The templates for writing and for checking. Providers discount the start that they share."""
     context = task.context or 10**9
     tokens = min(_RUBRIC_TOKENS + REASON_TOKENS * task.reasoning, context // 5)
     reason = '"reason": "two or three sentences", ' if task.reasoning else ""
-    draft, verdict = (
+    draft, review = (
         answer_schema(task, rubric=shape) | {"$defs": DEFINITIONS}
         for shape in (SCHEMA, {"anyOf": [SCHEMA, {"type": "null"}]})
     )
@@ -70,7 +70,7 @@ def templates(task: Task) -> tuple[PromptTemplate, PromptTemplate]:
             f"This table's columns and the rules of a rubric do not fit the model's context of "
             f"{task.context:,} tokens. Keep fewer columns, or give the real size with --context."
         )
-    return write, task.prompt_template("check", _CHECK % reason, verdict, tokens, attributes=known)
+    return write, task.prompt_template("check", _CHECK % reason, review, tokens, attributes=known)
 
 
 class Draft(Question[Rules]):
@@ -106,7 +106,7 @@ class Draft(Question[Rules]):
         return with_reason(judge, rubric=invent_rubric(judge, luck, careful=False))
 
     def again(self, reply: str, problem: str) -> str:
-        # A reply takes `answer_tokens` at most, but a small context may not have them to spare.
+        # The model is shown its reply. In a small context the rows make way for it, if that helps.
         left = self._task.context and self._task.context - self.template.answer_tokens
         said = shorten(spoken(reply).strip(), 6 * self.template.answer_tokens)
         problem = shorten(problem, 2 * self.template.answer_tokens)
@@ -214,5 +214,6 @@ def _json(rubric: Rubric) -> str:
 
 
 def _left(task: Task, template: PromptTemplate, text: str) -> int:
+    """The tokens left beside `text`. Its length will do as a bound where there are plenty."""
     tokens = spare(task, template)
     return tokens - (len(text) if tokens > len(text) + _CHECK_TOKENS else estimate_tokens(text))

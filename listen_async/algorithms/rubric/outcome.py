@@ -10,7 +10,7 @@ import numpy as np
 from listen_async.algorithms.protocol import Outcome
 from listen_async.algorithms.rubric.batches import fits
 from listen_async.algorithms.rubric.playoff import Playoff
-from listen_async.algorithms.rubric.reader import Reader
+from listen_async.algorithms.rubric.reader import LazyReader
 from listen_async.algorithms.views import shorten
 from listen_async.rubric import diagnostics, words
 from listen_async.rubric.contenders import contenders
@@ -30,7 +30,7 @@ _STOPS = {
 
 
 @dataclass(slots=True)
-class Progress:
+class Trace:
     """What a replicate has done so far."""
 
     picks: list[int] = field(default_factory=list)  # after each wave
@@ -49,8 +49,8 @@ class RubricOutcome(Outcome):
     proof: str = ""  # what was read, in a sentence
 
 
-def conclude(progress: Progress, reader: Reader, groups: Sequence[Indices]) -> Outcome:
-    task, scores, playoff = reader.task, reader.scores, progress.playoff
+def conclude(trace: Trace, reader: LazyReader, groups: Sequence[Indices]) -> Outcome:
+    task, scores, playoff = reader.task, reader.scores, trace.playoff
     rules, pick = scores.rules, playoff.order[0]
     rivals = contenders(scores, groups)
     rows_read = int(np.count_nonzero(_read(scores, rules.answers)))
@@ -63,7 +63,7 @@ def conclude(progress: Progress, reader: Reader, groups: Sequence[Indices]) -> O
         "rows_read": rows_read,
     }
     if not task.top:
-        return Outcome(progress.picks, detail=detail)
+        return Outcome(trace.picks, detail=detail)
 
     shortlist = playoff.order[: task.top]
     detail |= {
@@ -81,16 +81,16 @@ def conclude(progress: Progress, reader: Reader, groups: Sequence[Indices]) -> O
         "unfit": [{"item": row, "quote": quote} for row, quote in playoff.unfit.items()],
     }
     proof = _proof(scores, pick, rows_read) if rows_read and not len(rivals) else ""
-    why = [_why(scores, playoff, proven=not len(rivals)), *_caveats(progress, reader), proof]
+    why = [_why(scores, playoff, proven=not len(rivals)), *_caveats(trace, reader), proof]
     return RubricOutcome(
-        progress.picks,
+        trace.picks,
         shortlist=shortlist,
         why=" ".join(filter(None, why)),
         columns=rules.columns,
         detail=detail,
-        problems=list(_problems(progress, reader, rivals)),
+        problems=list(_problems(trace, reader, rivals)),
         scores=scores,
-        groups=progress.groups,
+        groups=trace.groups,
         proven=not len(rivals),
         proof=proof,
     )
@@ -134,13 +134,13 @@ def _proof(scores: Scores, pick: int, rows_read: int) -> str:
     return f"{said}, and no unread row could {'beat it' if len(scores.matches) else 'qualify'}."
 
 
-def _caveats(progress: Progress, reader: Reader) -> Iterator[str]:
-    scores, pick = reader.scores, progress.picks[-1]
+def _caveats(trace: Trace, reader: LazyReader) -> Iterator[str]:
+    scores, pick = reader.scores, trace.picks[-1]
     # A model that finds no match may bend a must, and the person should hear of it.
-    missed = dict.fromkeys(miss for draft in progress.drafts[:-1] for miss in draft.misses(pick))
+    missed = dict.fromkeys(miss for draft in trace.drafts[:-1] for miss in draft.misses(pick))
     if bent := [miss for miss in missed if miss not in scores.misses(pick)]:
         yield f"It fails what an earlier rubric required: {'; '.join(bent)}."
-    lost = {"check": progress.lost_check, "playoff": progress.playoff.lost}
+    lost = {"check": trace.lost_check, "playoff": trace.playoff.lost}
     if any(lost.values()):
         yield f"The model gave no usable answer in the {' or the '.join(filter(lost.get, lost))}."
     if overturned := [row for row in reader.overturned if row != pick]:
@@ -163,11 +163,11 @@ def _without_value(scores: Scores) -> Iterator[str]:
                 yield f"These state no value, and might otherwise have won: {cells}."
 
 
-def _problems(progress: Progress, reader: Reader, rivals: Indices) -> Iterator[str]:
-    scores, playoff, pick = reader.scores, progress.playoff, progress.picks[-1]
+def _problems(trace: Trace, reader: LazyReader, rivals: Indices) -> Iterator[str]:
+    scores, playoff, pick = reader.scores, trace.playoff, trace.picks[-1]
     sources = scores.rules.answers
-    if progress.unchecked or playoff.cut_short:
-        part = "check of the rubric" if progress.unchecked else "playoff"
+    if trace.unchecked or playoff.cut_short:
+        part = "check of the rubric" if trace.unchecked else "playoff"
         yield f"The pick is unproven: the budget or the provider stopped the {part}."
     if len(rivals):
         others = rivals[rivals != pick].tolist() or [pick]
@@ -182,7 +182,7 @@ def _problems(progress: Progress, reader: Reader, rivals: Indices) -> Iterator[s
             f"{_rows(scores, others[:_NAMED_ROWS], sources)}. {advice}"
         )
     elif reader.stop != "no model":
-        winners = [row for row in {pick, *progress.groups.values()} if not scores.worst.broken[row]]
+        winners = [row for row in {pick, *trace.groups.values()} if not scores.worst.broken[row]]
         readings = [one for row in winners for source in sources if (one := source.reading(row))]
         if not all(reading.confirmed for reading in readings):
             yield f"The pick is unproven: no second reading confirmed it. {_STOPS[reader.stop]}"

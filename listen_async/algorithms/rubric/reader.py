@@ -24,7 +24,7 @@ _TRIES = 3  # for one cell
 _LOST_WAVES = 2  # in a row, after which we take it that the model cannot do this
 
 
-class Reader:
+class LazyReader:
     """Holds the scores as readings come in. Each wave adds the leader after it to `picks`."""
 
     def __init__(self, task: Task, scores: Scores, picks: list[int], stop: Stop | None) -> None:

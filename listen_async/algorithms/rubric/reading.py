@@ -134,13 +134,14 @@ class Read(Question[Readings]):
 
     def _entries(self, reply: str) -> dict[int, dict[str, Any]]:
         """By row number. A wrong or missing number casts doubt on all the others."""
-        given = next(json_objects(reply), {}).get("answers")
-        if not isinstance(given, list) or not all(isinstance(entry, dict) for entry in given):
+        objects = list(json_objects(reply))
+        given = objects[0].get("answers", objects) if objects else None  # The list may be bare.
+        if not isinstance(given, list) or not all(_is_entry(entry) for entry in given):
             raise Unusable('it holds no valid JSON object with a list of entries under "answers".')
         numbers = {str(number): number for number in range(1, len(self.cells) + 1)}
         entries = {}
         for entry in given:
-            if (row := numbers.get(said := str(entry.get("row")).strip())) is None:
+            if (row := numbers.get(said := str(entry["row"]).strip())) is None:
                 raise Unusable(f"there is no row {said[:20]}. They go from 1 to {len(numbers)}.")
             if row in entries:
                 raise Unusable(f"row {row} has two entries.")
@@ -148,6 +149,10 @@ class Read(Question[Readings]):
         if skipped := [name for name, row in numbers.items() if row not in entries]:
             raise Unusable(f"it skips these rows: {shorten(', '.join(skipped), 100)}.")
         return entries
+
+
+def _is_entry(given: object) -> bool:
+    return isinstance(given, dict) and "row" in given
 
 
 def is_quote(quote: str, text: str) -> bool:

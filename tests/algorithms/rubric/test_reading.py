@@ -196,6 +196,12 @@ def test_a_reply_that_skips_or_invents_rows_is_unusable(spoil, message):
         question.parse(json.dumps({"answers": spoil(entries(question))}))
 
 
+def test_a_bare_list_of_entries_will_do():
+    question = run(flats(9, {5}), model(WITH_DOG))[1][2]
+    bare = f"Here:\n```json\n{json.dumps(entries(question))}\n```"
+    assert question.parse(bare) == question.parse(json.dumps({"answers": entries(question)}))
+
+
 def test_a_model_that_cannot_answer_long_lists_gets_short_ones():
     def tiring(question):
         reply = model(WITH_DOG)(question)
