@@ -12,6 +12,7 @@ from listen_async.errors import BadInput
 from listen_async.scenario.load import is_scenario, load_families
 from listen_async.scenario.scenario import Scenario
 from listen_async.scenario.starter import Reading, write_starter
+from listen_async.tables import arrays
 from listen_async.tables.read import read_table
 from listen_async.tables.table import Column, Table
 
@@ -115,12 +116,16 @@ def _describe(column: Column) -> dict[str, Any]:
     if column.values is not None and not np.isnan(column.values).all():
         for end, row in ("min", np.nanargmin(column.values)), ("max", np.nanargmax(column.values)):
             ends |= {end: float(column.values[row]), f"{end}_cell": column.cells[row].as_py()}
+    unread = arrays.take(column.cells, column.unread[:200])
     distinct = dict.fromkeys(filter(str.strip, column.cells[:200].to_pylist()))
     return {
         "name": column.name,
         "kind": column.kind,
         **ends,
         "missing": column.missing,
+        "unread": len(column.unread),
+        "unread_examples": list(dict.fromkeys(unread.to_pylist()))[:_EXAMPLES],
+        "ambiguity": column.ambiguity or None,
         "unit": column.unit,
         "levels": list(column.levels[:_LEVELS]),
         "level_count": len(column.levels),

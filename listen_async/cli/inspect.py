@@ -32,7 +32,7 @@ def command(output: Output, source: str, write_scenario: str | None, **options: 
     for table in tables:
         name = table["name"] or ("Standard input" if source == "-" else source)
         output.say(f"{name}: {count(table['rows'], 'row')}", "")
-        rows = [["column", "kind", "missing", "values"], *map(_column, table["columns"])]
+        rows = [["column", "kind", "missing", "unread", "values"], *map(_column, table["columns"])]
         output.table(rows)
         output.say(*table["notes"])
         _preferences(output, table["preferences"])
@@ -48,11 +48,26 @@ def _column(column: dict[str, Any]) -> list[str]:
         some = ", ".join(shorten(cell, 30) for cell in column["levels"][:4] or column["examples"])
         values = f"{count(levels, 'level')}: {some}{', …' * (levels > 4)}" if levels else some
     elif kind == "number":
-        values = f"{column['min']:,.10g} to {column['max']:,.10g} {column['unit']}"
+        values = f"{_number(column, 'min')} to {_number(column, 'max')} {column['unit']}"
     else:
         values = f"{column['min_cell']} to {column['max_cell']}"
     kind += {"id": " (not shown)"}.get(kind, " (part)" if column["part_of"] else "")
-    return [column["name"], kind, f"{column['missing']:,}" if column["missing"] else "", values]
+    if column["ambiguity"]:
+        kind += " (ambiguous)"
+    elif column["unread"]:
+        unread = ", ".join(shorten(cell, 30) for cell in column["unread_examples"])
+        values = f"{values.strip()}; unread: {unread}"
+    counts = [f"{column[key]:,}" if column[key] else "" for key in ("missing", "unread")]
+    return [column["name"], kind, *counts, values]
+
+
+def _number(column: dict[str, Any], end: str) -> str:
+    """A number that may be a year is not grouped, so that it reads as 1969."""
+    number = float(f"{column[end]:.10g}")
+    is_year = (
+        1000 <= number < 3000 and not column["unit"] and f"{number:g}" in column[f"{end}_cell"]
+    )
+    return f"{number:g}" if is_year else f"{number:,.15g}"
 
 
 def _preferences(output: Output, preferences: list[dict[str, Any]]) -> None:

@@ -1,129 +1,274 @@
-"""The grammar of one quantity: "-$1,250.50", "1.37kg", "2h 50m", "4.9 out of 5 stars"."""
+"""The grammar of a quantity in a cell: "-$1,250.50", "2h 50m", "Salary: 30-40k (est.)".
+
+A quantity is a label, a sign, a currency, a number, a scale word, a unit, what it is per, and a
+remark. All but the number are optional. Text that could change the number is never passed over:
+the cell then gives no amount, or the amount lists that text among its `modifiers`.
+"""
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from listen_async.tables import units
+from listen_async.tables import locales
 from listen_async.tables.shapes import Shape
-from listen_async.tables.units import BARE, CURRENCY, UNITS, Unit
+from listen_async.tables.units import BARE, LETTER, PERIODS, SIGN, UNITS, Unit, known_unit
+from listen_async.tables.vocabulary import MONEY, WORD, Vocabulary, is_unspaced, phrases
 
 Span = tuple[int, int]
 
 NUMBER = (
-    r"(?>(?:[0-9]{1,3}(?:[ '][0-9]{3})+(?![0-9])|[0-9]+|[.,][0-9]+)(?:[.,][0-9]+)*"
-    r"(?:[eE][-+]?[0-9]{1,3}(?!\w))?)"
+    rf"(?>(?:[0-9]{{1,3}}(?:[ '][0-9]{{3}})+(?![0-9])|[0-9]+|(?<!{LETTER})[.,][0-9]+)"
+    r"(?:[.,][0-9]+)*(?:[eE][-+]?[0-9]{1,3}(?!\w))?)"
 )
-_START = re.compile(
-    r"(?i:(?:about|approx|approximately|around|ca|circa|from|up to|only|est)\.? ?|[~≈<>≤≥] ?|PT"
-    r"|#(?=[0-9]{1,3}$))?"
-    rf"(?P<open>\()?(?P<sign>[-+] ?)?(?P<currency>{CURRENCY})? *+(?P<late>-)?(?P<number>{NUMBER})"
-    r"(?: ?(?P<fraction>[¼½¾]))?"
+_HEAD = re.compile(
+    rf"(?P<label>[^0-9]*?)(?P<open>\()?(?P<sign>[-+] ?|(?i:minus) )?"
+    rf"(?:(?P<currency>(?:(?<![A-Z]){SIGN}|[$€£])|(?<!\w)(?:[A-Z]{{3}}|R[MpsS]|[FKk]r|zł|Kč))\.?)?"
+    rf" *+(?P<inner>\()?(?P<late>[-+])?(?P<number>{NUMBER})(?: ?(?P<fraction>[¼½¾⅓⅔⅛]))?"
+    r"(?:[.,]-+|/-|\+(?! ?[0-9]))?"
 )
-_END = re.compile(r"(?:/-|\+|(?P<minus>-)| ?\([^()]*\))$")
+_APPROXIMATELY = re.compile(
+    r"(?i)(?:(?:about|approx|approximately|around|ca|circa|from|between|up to|only|est|over|under"
+    r"|(?:less|more) than|at (?:least|most)|starting (?:at|from)|[aà] partir de"
+    r"|ab|von|bis|de|dès|desde|da|od|от)\b\.? ?|[~≈<>≤≥=約约] ?|PT|#)*"
+)
 _CLOCK = re.compile(r"([0-9]+):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?(?: ?h)?")
-_TERM = re.compile(rf" *({NUMBER}) ?([^\W0-9]*+\.?|['\"])(?:,? *(?=[0-9])|$)")
-_OUT_OF = re.compile(r" ?(?:/|out of|of|von|sur) ?(5|10|20|100)(?:[.,]0)?(?: \w+)?")
-_MAGNITUDE = re.compile(rf"(?i) ?({'|'.join(units.MAGNITUDES)})s?\b\.?\+?")
-_CURRENCY = re.compile(rf" *({CURRENCY})")
-_WORDS = re.compile(
-    r"\+?[ -]*+((?:[^\s0-9,;|()+:&]++ *+){0,3}|(?i:(?:[a-z]*/ ?)?(?:k?m2|ft2|m3|100 ?km))"
-    r"|[KMGT]B [A-Z]++[0-9]\w*+)"  # 16 GB DDR5
+_NEXT_TERM = re.compile(rf",? *+(?:(?:and|und|et|e|y|i|и) )?({NUMBER}) ?")
+_OUT_OF = re.compile(
+    r" ?(?:stars? )?(?P<how>/|out of|of|von|sur|de|su|z|van|av|из) ?(?P<most>[0-9]+)(?:[.,]0)?"
+    r"(?![.,]?[0-9])"
 )
-_DASH = re.compile(rf"(?<=\S)(?: ?- ?| to )(?={CURRENCY}? ?[0-9])")
+_GAP = re.compile(r"\+?(?: *+\(| *+-(?=[^\W0-9])(?<! -)| *+)")
+_PER = re.compile(
+    r"(?i)(?:(?P<sure>/ ?|(?:per|pro|par|por|je) )|(?:an?|al|au|i|im|om|på|na|za|в|за|each) )"
+    r"(?P<count>[0-9]+ ?)?"
+)
+_ORDINAL = re.compile(rf"(?:st|nd|rd|th|er|e|ème|[ºª.])(?!{LETTER})")
+HARMLESS = re.compile(
+    r"(?i)(?:each|ea|only|ono|obo|vb|neg|negotiable|approx|est|incl|excl|inc|inkl|zzgl|ttc|ht"
+    r"|plus|with|or more|and up|onwards)\b"
+)
+_MODIFIER = re.compile(
+    rf"(?i:\b(?:per|pro|par|por|{'|'.join(PERIODS)}|hour|day|week|month|year|quarter|quarterly"
+    r"|minus|negative|moins|menos|below|loss|deficit|down|ago|off|save|discount|was|cr|dr|bce?"
+    r"|half|double|twice|times|dozen|hundred|pack|not|squared?|cubic)\b)"
+    rf"|(?<!\w)(?:[KMBNSEWx](?!{LETTER})|[×^±▼▽↓△▲負负])|/ ?(?={LETTER})|{SIGN}"
+)
+_ASIDE = rf"\((?![x×]|pack)[^()]*[0-9][^()]*\)|(?:±|\+/-) ?{NUMBER}"  # "(was $15)" or "± 0.2"
+_SECOND = re.compile(rf"(?:(?<![\w.,])|(?<=\bx))(?P<number>{NUMBER})")
+_JOINED = re.compile(
+    r"(?i)[|;,\n·•/+&]|\b(?:or|and|to|x|oder|und|bis|ou|et|o|y|e|a|à|now|sale|jetzt|nu)\W*$"
+)
+
+
+class Term(NamedTuple):
+    span: Span
+    unit: Unit = BARE
+    factor: float = 1  # of a scale word
 
 
 @dataclass
 class Amount:
     shape: Shape
-    terms: list[tuple[Span, Unit]]  # they add up: "2h 50m"
+    terms: list[Term]  # They add up: "2h 50m".
+    label: str = ""
     currency: str = ""
     negative: bool = False
     bracketed: bool = False
     fraction: float = 0
-    magnitude: str = ""
-    out_of: Span | None = None
-    after: str = ""  # words that follow the unit
+    per: Unit = BARE
+    out_of: re.Match[str] | None = None
+    remark: str = ""
+    modifiers: frozenset[str] = frozenset()  # words of the label or remark that may matter
+    fixed: Span = (0, 0)  # The digits here belong to the unit, as in "l/100km".
+    fee: Span | None = None  # a second sum of money, which must be much smaller than the first
+    high: "Amount | None" = None  # the upper end of a range
+    several: bool = False  # whether the cell holds other quantities too
 
     @property
     def unit(self) -> Unit:
-        return self.terms[-1][1]
+        return self.terms[-1].unit
 
 
-def parse(shape: Shape, start: int = 0, end: int | None = None) -> Amount | None:
-    """The quantity that fills `shape.text[start:end]`, if one does."""
+def parse(
+    shape: Shape, words: Vocabulary, start: int = 0, end: int | None = None, currency: str = ""
+) -> Amount | None:
+    """The quantity that fills `shape.text[start:end]`, if one does. `currency` is implied."""
     text = shape.text[:end]
     if clock := _CLOCK.fullmatch(text, start):
         fields = enumerate(("h", "min", "s"), 1)
-        return Amount(shape, [(clock.span(i), UNITS[name]) for i, name in fields if clock[i]])
-    if not (head := _START.match(text, start)):
+        return Amount(shape, [Term(clock.span(i), UNITS[name]) for i, name in fields if clock[i]])
+    if not (head := _HEAD.match(text, start)) or not (amount := _start(shape, head)):
         return None
-    amount = Amount(shape, [], head["currency"] or "", "-" in f"{head['sign']}{head['late']}")
-    amount.fraction = unicodedata.numeric(head["fraction"] or "0")
-    at = head.end()
-    if head["open"]:
+    at, amount.currency = head.end(), amount.currency or currency
+    if head["inner"] or (head["open"] and not amount.label):
         if not text.endswith(")"):
             return None
         text, amount.bracketed = text[:-1], True
-    if text.startswith((",-", ".-"), at):  # 9,- €
-        at += 2
-    if ending := _END.search(text, at):
-        text = text[: ending.start()]
-        amount.negative |= bool(ending["minus"])
-    if out_of := _OUT_OF.fullmatch(text, at):
-        amount.out_of = out_of.span(1)
-        amount.terms = [(head.span("number"), Unit("stars", 1 / int(out_of[1]), out_of[1]))]
-        return amount
-    if terms := _compound(text, head.start("number")):
-        amount.terms = terms
-        return amount
-    if size := _MAGNITUDE.match(text, at):
-        money = amount.currency or _CURRENCY.match(text, size.end())
-        # Without money these are metres, litres, seat 12B and a colour temperature.
-        doubtful = size[1] in "mlLbB" or size[0].strip() == "ms" or len(head["number"]) > 5
-        if money or not (doubtful or (size[1] == "K" and re.match("[0-9]{4}", head["number"]))):
-            amount.magnitude, at = size[1].lower(), size.end()
-    if sign := _CURRENCY.match(text, at):
-        amount.currency, at = amount.currency or sign[1], sign.end()
-    if not (words := _WORDS.fullmatch(text, at)):
+    if text[at:] == "-" or re.fullmatch(r" ?[€$£%]-", text[at:]):
+        text, amount.negative = text[:-1], True
+    if out_of := _OUT_OF.match(text, at):
+        after = known_unit(next(iter(text[out_of.end() :].split()), ""))
+        if amount.currency or (after and after.family != "stars"):  # "$5/2" or "8/128 GB"
+            out_of = None
+        else:
+            amount.out_of, at = out_of, out_of.end()
+    if not out_of:
+        at = _read_qualifiers(amount, words, text, at)
+    return amount if _read_remark(amount, words, text, at) else None
+
+
+def _start(shape: Shape, head: re.Match[str]) -> Amount | None:
+    """An amount from what stands before its number."""
+    label, sign, currency = head["label"], head["sign"] or "", head["currency"] or ""
+    if currency and not locales.is_currency(currency):
+        label, sign, currency = shape.text[head.start() : head.end("currency")], "", ""
+    elif label.strip() and sign == "- ":  # In "Score - 5" the dash may be no minus.
+        label, sign = f"{label}-", ""
+    before = shape.text[: head.start("sign" if sign else "number")][-1:]
+    if _APPROXIMATELY.fullmatch(label.strip()):
+        label = ""
+    elif before.isalpha() and not (currency and not sign) and not is_unspaced(before):
+        return None  # A number that is joined to a word is part of a name: "X123", "A-5".
+    if (
+        label[-2:-1].isalpha()
+        and not currency
+        and re.match("[0-9]+ [0-9]{3} ?[KMGT]B", shape.text[head.start("number") :])
+    ):
+        return None  # In "Nord 4 256GB" the space groups no thousands.
+    amount = Amount(shape, [Term(head.span("number"))], label.strip(), currency)
+    amount.negative = sign.lower().startswith(("-", "m")) or head["late"] == "-"
+    amount.fraction = unicodedata.numeric(head["fraction"] or "0")
+    return amount if len(label.split()) <= 6 else None
+
+
+def _read_qualifiers(amount: Amount, words: Vocabulary, text: str, at: int) -> int:
+    """Reads scale words, units, further terms, a currency and "per month". Returns their end."""
+    if (ordinal := _ORDINAL.match(text, at)) and not amount.currency:
+        at = ordinal.end()
+    while at < len(text) and (gap := _GAP.match(text, at)):
+        trial = replace(amount, terms=list(amount.terms))
+        bracket = "(" in gap[0]
+        end = _read_qualifier(trial, words, text, gap.end(), bracket)
+        end = end or _read_term(trial, words, text, at)
+        if not end or (bracket and not text.startswith(")", end)):
+            break
+        amount.terms, amount.currency, amount.per = trial.terms, trial.currency, trial.per
+        at = end + bracket
+        amount.fixed = amount.terms[-1].span[1], at
+    return at
+
+
+def _read_qualifier(amount: Amount, words: Vocabulary, text: str, at: int, bracket: bool) -> int:
+    """Reads one qualifier at `at` into the amount. Returns its end, or 0 if there is none."""
+    last, money = amount.terms[-1], bool(amount.currency)
+    if last.unit == BARE and last.factor == 1 and amount.per == BARE:
+        factor, end = words.scale(text, at, money or bool(MONEY.search(text, at, at + 9)))
+        if end > at:
+            amount.terms[-1] = last._replace(factor=factor)
+            return end
+    if last.factor != 1 and text.startswith(("de ", "d'"), at):  # "2 millions d'euros"
+        at += 2 + text.startswith("de", at)
+    if last.unit == BARE and not money and re.match(" ?/ ?[0-9]", text[at:]):  # 1/2"
+        return 0
+    if per := _per(words, text, at, sure=money or last.unit != BARE):
+        unit, before = per[0], amount.per
+        name = f"{before.name} {unit.name}".strip()
+        amount.per = Unit(before.family + unit.family, before.scale * unit.scale, name)
+        return per[1]
+    if last.unit != BARE or HARMLESS.match(text, at):
+        return 0
+    if found := _currency(text, at, words):
+        # In "$5 CAD" the code says which dollar it is, but "$5 €" is no one amount.
+        if money and not (found[0][-1].isalpha() or found[0] == amount.currency):
+            return 0
+        amount.currency = found[0]
+        return found[1]
+    if not (named := words.unit(text, at)) or ((money or bracket) and not named[0].known):
+        return 0
+    if money:  # "$4 lb" is a price per pound.
+        amount.per = _as_per(named[0]) if amount.per == BARE else amount.per
+    else:
+        amount.terms[-1] = last._replace(unit=named[0])
+    return named[1]
+
+
+def _currency(text: str, at: int, words: Vocabulary) -> tuple[str, int] | None:
+    if sign := re.compile(SIGN).match(text, at):
+        return sign[0], sign.end()
+    for word, end in phrases(text, at):
+        forints = word == "Ft" and re.search("[0-9]{3} ?$|[a-zA-Z] $", text[:at])
+        if forints or (word[-1].isalpha() and not known_unit(word) and locales.is_currency(word)):
+            return word, end
+    return None
+
+
+def _per(words: Vocabulary, text: str, at: int, *, sure: bool) -> tuple[Unit, int] | None:
+    for word, end in phrases(text, at):
+        adverb = " ".join(word.lower().replace(".", " ").split())
+        if adverb in PERIODS and not known_unit(word) and (sure or len(adverb) > 5):
+            return PERIODS[adverb], end
+    if not (per := _PER.match(text, at)) or not (found := words.unit(text, per.end())):
         return None
-    amount.currency = units.currency(amount.currency)
-    unit, amount.after = units.split_unit(words[1].strip())
-    amount.terms = [(head.span("number"), unit)]
-    return amount
+    unit, end = found
+    if not per["count"] and (unit.known or unit.name.lower() in PERIODS):
+        return _as_per(unit), end
+    # "per person" and "per 100g" convert to nothing else.
+    family = f"/{(per['count'] or '').strip()}{unit.family}{unit.scale}"
+    return (Unit(family, 1, text[at:end]), end) if per["sure"] else None
 
 
-def ends(shape: Shape) -> tuple[Amount, Amount] | None:
-    """Of a range such as "$40-60k"."""
-    if not (dash := _DASH.search(shape.text)):
-        return None
-    low, high = parse(shape, 0, dash.start()), parse(shape, dash.end())
-    if not (low and high) or low.unit.family not in ("", high.unit.family):
-        return None
-    low.currency = high.currency = low.currency or high.currency
-    first, last = low.terms[0][0], high.terms[0][0]
-    if not (high.currency or high.magnitude or high.unit != BARE):
-        # 2-1 is a score, 555-1234 a phone number and 03-12 a day.
-        rising = (shape.digits(*first) < shape.digits(*last)).all()
-        if not rising or re.fullmatch("[0-9]{3}-[0-9]{4}|0[0-9].*", shape.text):
-            return None
-    if low.unit == BARE:
-        low.terms = [(first, high.unit)]
-        low.magnitude = low.magnitude or (high.magnitude if first[1] - first[0] <= 3 else "")
-    return low, high
+def _as_per(unit: Unit) -> Unit:
+    return PERIODS.get(unit.name.lower(), Unit(f"/{unit.family}", 1 / unit.scale, f"/{unit.name}"))
 
 
-def _compound(text: str, at: int) -> list[tuple[Span, Unit]]:
-    """Two or more terms of one family, in falling units."""
-    terms: list[tuple[Span, Unit]] = []
-    while term := _TERM.match(text, at):
-        unit, at = units.split_unit(term[2])[0], term.end()
-        timed = terms[-1][1].family == "time" if terms else text.endswith("s")
-        if timed and term[2].lower() in ("m", ""):
-            unit = UNITS["min"]
-        elif terms and terms[-1][1].name == "ft" and not term[2]:
-            unit = UNITS["in"]
-        if terms and not (unit.family == terms[-1][1].family and unit.scale < terms[-1][1].scale):
-            return []
-        terms.append((term.span(1), unit))
-    return terms if len(terms) > 1 and at == len(text) else []
+def _read_term(amount: Amount, words: Vocabulary, text: str, at: int) -> int:
+    """Reads the "50m" of "2h 50m", or the "2000万" of "1億2000万". Returns its end, or 0."""
+    last, found = amount.terms[-1], _NEXT_TERM.match(text, at)
+    if not found or amount.per != BARE:
+        return 0
+    if last.unit == BARE:
+        factor, end = words.scale(text, found.end(), bool(amount.currency))
+        complete = factor > 1 or (found.start(1) == at and len(found[1]) > 2)
+        term, valid = Term(found.span(1), BARE, factor), complete and factor < last.factor
+    else:
+        implied = {"h": UNITS["min"], "ft": UNITS["in"]}.get(last.unit.name, BARE)
+        unit, end = words.unit(text, found.end()) or (implied, found.end())
+        term = Term(found.span(1), unit)
+        # After a comma, "2 m, 30 cm" may be two things, but "2 hours, 30 minutes" is one.
+        families = ("duration",) if "," in text[at] else ("duration", "length", "mass")
+        valid = unit.family == last.unit.family in families and unit.scale < last.unit.scale
+    amount.terms.append(term)
+    return end if valid else 0
+
+
+def _read_remark(amount: Amount, words: Vocabulary, text: str, at: int) -> bool:
+    """Whether the rest of the cell is a remark, and not a second amount that competes."""
+    amount.remark = text[at:].strip()
+    if re.match(r"[^\s(±]?[0-9]", text[at:]):
+        return False
+    rest = re.sub(_ASIDE, lambda m: " " * len(m[0]), text[at:])
+    if second := _SECOND.search(rest):
+        between, after = rest[: second.start()], rest[second.end() :].lstrip()
+        lead = re.sub(rf"(?:{SIGN}|\b{re.escape(amount.currency or '$')}\.?) ?$", "", between)
+        if _JOINED.search(lead.replace("for a", "for")) or not re.search(LETTER, lead):
+            return False
+        if amount.currency:
+            if lead == between and not _currency(after, 0, words):
+                return False
+            amount.fee = at + second.start(), at + second.end()
+        elif (words.unit(after, 0) or [BARE])[0].family == amount.unit.family:
+            return False
+        rest, amount.several = lead, True
+    found = _MODIFIER.findall(f"{amount.label} ; {rest}")
+    if amount.unit == BARE and not HARMLESS.match(amount.remark):
+        found += [word for word in re.findall(WORD, rest) if _is_scale_or_currency(word)]
+    if amount.currency == "$":  # "AU $5" is in other dollars.
+        found += re.findall(r"\b(?!USD?$)[A-Z]{1,3}$", amount.label)
+    amount.modifiers = frozenset(word.lower() for word in found)
+    return True
+
+
+def _is_scale_or_currency(word: str) -> bool:
+    wordlike = len(word) > 2 and word.isalpha()
+    return wordlike and bool(locales.SCALES[word] or locales.is_currency(word))

@@ -1,8 +1,7 @@
-"""What kind of thing a column holds."""
+"""Which kind of thing a column holds."""
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -12,21 +11,20 @@ from listen_async.tables import arrays, dates, decimals, labels, numbers
 from listen_async.tables.context import Ambiguous, Context, Conventions, Parsed
 from listen_async.tables.grid import RawColumn, quoted
 from listen_async.tables.parts import parts
-from listen_async.tables.shapes import MAX_SHAPES, Shape, Shapes
+from listen_async.tables.shapes import MAX_SHAPES, Shapes
 from listen_async.tables.table import Column, Kind
-from listen_async.tables.units import FIGURE, UNLIMITED
+from listen_async.tables.units import FIGURE
 
 Reader = Callable[[Shapes, Context], Parsed]
-Found = Parsed | dict[str, Parsed]  # the column's own values, or the parts of its cells
+Found = Parsed | dict[str, Parsed]  # the column's own values, or only parts of its cells
 
-_READERS: tuple[Reader, ...] = (numbers.yes_no, dates.moments, numbers.quantities)
 _LABELS = ("category", "text", "id", "label")
 
 
 def read_column(
     raw: RawColumn, forced: str | None, conventions: Conventions
 ) -> tuple[list[Column], list[str]]:
-    """The column and any parts of it, with notes for the user."""
+    """The column and any parts of it, with notes for the user. `forced` is one of KINDS."""
     name, cells = raw.name, raw.cells
     sample = arrays.sample(cells)
     texts = sample.to_pylist()
@@ -35,122 +33,117 @@ def read_column(
     with np.errstate(all="ignore"):
         found = {} if context.forced in _LABELS or not texts else _find(cells, sample, context)
     if isinstance(found, Parsed):
-        return [_column(name, cells, found)], found.notes
-    if forced and forced not in _LABELS and not (found and forced in decimals.STYLES):
+        column, notes, found = _column(name, cells, found), found.notes, found.parts
+    elif forced and forced not in _LABELS and not (found and forced in decimals.STYLES):
         example = f", such as {quoted(texts[0])}" if texts else ""
         raise BadInput(f"Column {quoted(name)} cannot be read as {forced}: no cell fits{example}.")
-    columns = [labels.label(name, cells, texts, context.forced)]
-    columns += [
-        _column(f"{name} {w}", cells, part, name) for w, part in found.items() if part.count
-    ]
-    return columns, [note for part in found.values() for note in part.notes]
+    else:
+        column, notes = labels.label(name, cells, texts, context.forced), []
+    derived = [_column(f"{name} {word}", cells, part, name) for word, part in found.items()]
+    notes += dict.fromkeys(c.ambiguity for c in (column, *derived) if c.ambiguity)
+    if len(column.unread) and not column.ambiguity:
+        notes.append(
+            f"Column {quoted(name)}: {len(column.unread):,} of {len(cells):,} cells could not be "
+            f"read as a {column.kind}, such as {quoted(cells[column.unread[0]].as_py())}."
+        )
+    return [column, *derived], notes
 
 
-def _column(name: str, cells: pa.Array, reading: Parsed, part_of: str | None = None) -> Column:
-    values, missing = reading.values, ~np.isfinite(reading.values)
-    values[missing] = np.nan
+def _column(name: str, cells: pa.Array, parsed: Parsed, part_of: str | None = None) -> Column:
+    absent = ~np.isfinite(parsed.values)
+    parsed.values[absent] = np.nan
     return Column(
         name,
-        reading.kind,
+        parsed.kind,
         cells,
-        values,
-        int(missing.sum()) - len(reading.unread),
-        unit=reading.unit,
+        parsed.values,
+        missing=int(absent.sum()) - len(parsed.unread),
+        unit=parsed.unit,
         part_of=part_of,
-        unread=reading.unread,
-        ambiguity=reading.ambiguity,
+        unread=parsed.unread,
+        ambiguity=parsed.ambiguity,
     )
 
 
 def _find(cells: pa.Array, sample: pa.Array, context: Context) -> Found:
-    if context.forced != "time" and (reading := numbers.plain(cells, sample, context)):
-        dated = (
-            not context.forced
-            and context.named(r"\bdate\b")
-            and np.fmin.reduce(reading.values) > 2e4
-        )
-        if context.forced in ("date", *dates.ORDERS) or dated:
-            days = dates.from_serials(reading)
-            if days.count == reading.count:
+    forced = context.forced
+    if forced != "time" and (parsed := numbers.plain(cells, sample, context)):
+        dated = not forced and context.named(r"\bdate\b") and np.fmin.reduce(parsed.values) > 2e4
+        if forced in ("date", *dates.ORDERS) or dated:
+            days = dates.from_serials(parsed)
+            if days.count == parsed.count:
                 return days
-        if context.forced in (None, "number", *decimals.STYLES):
-            return reading if reading.count else {}
-    # The sample spares a long column of text the parsing. Only the whole can be ambiguous.
-    if len(cells) > 2 * len(sample) and not context.forced:
-        with suppress(Ambiguous):
-            found = _choose(few := Shapes(sample), context)
-            varied = len(cells) > MAX_SHAPES and len(few) > 0.9 * len(sample)
-            if few.filled and isinstance(found, dict) and (varied or not found):
-                return {}
+        if forced in (None, "number", *decimals.STYLES):
+            return parsed if parsed.count else {}
+    # A sample shows that a long column is text, which saves parsing all of it.
+    if len(cells) > 2 * len(sample) and not forced:
+        found = _choose(few := Shapes(sample), context)
+        varied = len(cells) > MAX_SHAPES and len(few) > 0.9 * len(sample)
+        if few.filled and isinstance(found, dict) and (varied or not found):
+            return {}
     return _choose(Shapes(cells), context)
 
 
 def _choose(shapes: Shapes, context: Context) -> Found:
-    readers = _READERS
+    readers: tuple[Reader, ...] = (numbers.yes_no, dates.moments, numbers.quantities)
     if context.forced in ("number", *decimals.STYLES):
         readers = (numbers.quantities, numbers.yes_no)
     elif context.forced:
         readers = (dates.moments,)
     for reader in readers:
         try:
-            reading = reader(shapes, context)
+            parsed = reader(shapes, context)
         except Ambiguous as error:
-            if context.forced or _mostly_digits(shapes):
-                kind: Kind = "date" if reader is dates.moments else "number"
-                rows = np.sort(np.concatenate([shape.rows for shape in shapes]))
-                return Parsed(kind, shapes.blank(), "", [str(error)], rows, str(error))
+            if not (context.forced or _mostly_figures(shapes)):
+                continue
+            kind: Kind = "date" if reader is dates.moments else "number"
+            parsed = Parsed(kind, shapes.blank(), ambiguity=str(error))
+        if not (parsed.ambiguity or _is_convincing(parsed, shapes, context)):
             continue
-        if not _convincing(reading, shapes, context):
-            continue
-        if reader is numbers.quantities and reading.count < shapes.filled:
-            if not context.forced and (mixed := _richer(reading, shapes, context)):
-                return mixed
-            numbers.estimate(reading, shapes, context)
-        if strays := _strays(reading, shapes):
-            rows = np.sort(np.concatenate([shape.rows for shape in strays]))
-            reading.unread = rows[~np.isfinite(reading.values[rows])]
-            count = shapes.filled - reading.count
-            reading.notes.append(
-                f"Column {quoted(context.name)}: {count:,} of {shapes.size:,} cells could not be "
-                f"read as a {reading.kind}, such as {quoted(strays[0].cell)}."
-            )
-        return reading
+        for one in (parsed, *parsed.parts.values()):
+            if one is parsed or one.count == parsed.count:
+                one.unread = np.flatnonzero(~np.isfinite(one.values) & ~shapes.empty)
+        if reader is numbers.quantities and not (context.forced or parsed.ambiguity):
+            return _parts_instead(parsed, shapes, context) or parsed
+        return parsed
     return parts(shapes, context)
 
 
-def _strays(reading: Parsed, shapes: Shapes) -> list[Shape]:
-    return [shape for shape in shapes if not np.isfinite(reading.values[shape.rows]).all()]
+def _parts_instead(parsed: Parsed, shapes: Shapes, context: Context) -> dict[str, Parsed]:
+    """The parts, if the cells are descriptions or if parts explain the unread ones.
 
-
-def _richer(reading: Parsed, shapes: Shapes, context: Context) -> dict[str, Parsed]:
-    """The parts, where they explain the strays: "5000 mAh | 33W" among "5000 mAh"."""
-    figures = [shape.rows for shape in _strays(reading, shapes) if FIGURE.match(shape.text)]
-    mixed = parts(shapes, context) if figures else {}
+    An example of the latter is "5000 mAh | 33W" among cells such as "5000 mAh".
+    """
+    figures = [
+        shape.rows
+        for shape in shapes
+        if np.isnan(parsed.values[shape.rows[0]]) and FIGURE.match(shape.text)
+    ]
+    mixed = parts(shapes, context) if figures or parsed.incidental else {}
     for part in mixed.values():
         gained = sum(int(np.isfinite(part.values[rows]).sum()) for rows in figures)
-        if part.count >= reading.count + gained and gained >= max(2, shapes.filled / 50):
+        if part.count >= parsed.count + gained and gained >= max(2, shapes.filled / 50):
             return mixed
+    if parsed.incidental:
+        return parsed.parts or mixed or {parsed.unit or "number": parsed}
     return {}
 
 
-def _mostly_digits(shapes: Shapes) -> bool:
-    """A few dates or prices among remarks are no reason to refuse a table."""
-    starts = (s for s in shapes if len(s.text) < 40 and re.match(r".{0,5}[0-9]", s.text))
-    return 2 * sum(len(shape.rows) for shape in starts) > shapes.filled
+def _mostly_figures(shapes: Shapes) -> bool:
+    """A few dates or prices among remarks do not make a column ambiguous."""
+    short = (s for s in shapes if len(s.text) < 40 and re.match(r".{0,20}[0-9]", s.text))
+    return 2 * sum(len(shape.rows) for shape in short) > shapes.filled
 
 
-def _convincing(reading: Parsed, shapes: Shapes, context: Context) -> bool:
-    count, strays = reading.count, shapes.filled - reading.count
+def _is_convincing(parsed: Parsed, shapes: Shapes, context: Context) -> bool:
+    count, unread = parsed.count, shapes.filled - parsed.count
     if not count or context.forced:
         return count > 0
-    if reading.unit == "yes/no":  # a third answer that recurs makes it a category
-        return strays <= max(count >= 3, count / 20)
-    if reading.kind == "number":
-        strays -= sum(len(shape.rows) for shape in shapes if shape.text.lower() in UNLIMITED)
-    if count >= 1.5 * strays:
+    if parsed.unit == "yes/no":  # A third answer that recurs makes the column a category.
+        return unread <= max(count >= 3, count / 20)
+    if count >= 1.5 * unread:
         return True
-    # Many different prices beside one "Call us", however often that comes.
-    unread = sum(not np.isfinite(reading.values[shape.rows[0]]) for shape in shapes)
-    return (
-        4 * count >= strays and len(set(reading.values[np.isfinite(reading.values)])) >= 4 * unread
-    )
+    # Many different prices are convincing beside one "Call us", however often that comes.
+    wordings = sum(not np.isfinite(parsed.values[shape.rows[0]]) for shape in shapes)
+    different = len(np.unique(parsed.values[np.isfinite(parsed.values)]))
+    return 4 * count >= unread and different >= 4 * wordings

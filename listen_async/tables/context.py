@@ -1,4 +1,4 @@
-"""What is known of a column beside its cells, and what reading them gives."""
+"""What is known of a column apart from its cells, and what parsing the cells gives."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from listen_async.tables.grid import Grid, quoted
 from listen_async.tables.table import Kind
 
 # Cells that can be read in one way only.
-_TELLING = (
+_EVIDENCE = (
     {
         "decimal-point": r"(?<![\w.,])[0-9]+(,[0-9]{3})*\.([0-9]{1,2}|[0-9]{4,})(?![0-9.,])",
         "decimal-comma": r"(?<![\w.,])[0-9]+(\.[0-9]{3})*,([0-9]{1,2}|[0-9]{4,})(?![0-9.,])",
@@ -39,15 +39,13 @@ class Conventions:
 
     @cached_property
     def seen(self) -> set[str]:
-        """Of two rival conventions, one that far fewer columns show is an accident: "10.15 Uhr"."""
+        """The styles and date orders in use. One that far fewer columns show is an accident."""
         samples = (arrays.sample(column.cells).to_pylist() for column in self.grid.columns)
         texts = ["\n".join(cell for cell in cells if len(cell) <= 20) for cells in samples]
         seen: set[str] = set()
-        for rivals in _TELLING:
-            votes = {
-                habit: sum(bool(re.search(p, t)) for t in texts) for habit, p in rivals.items()
-            }
-            seen |= {habit for habit, count in votes.items() if 3 * count > max(votes.values())}
+        for rivals in _EVIDENCE:
+            votes = {name: sum(bool(re.search(p, t)) for t in texts) for name, p in rivals.items()}
+            seen |= {name for name, count in votes.items() if 3 * count > max(votes.values())}
         return seen
 
 
@@ -55,7 +53,7 @@ class Conventions:
 class Context:
     name: str
     about: str
-    forced: str | None  # one of KINDS
+    forced: str | None  # the one of KINDS that the user chose, if any
     typed: bool
     conventions: Conventions
 
@@ -76,12 +74,16 @@ class Context:
 
 @dataclass
 class Parsed:
+    """The values of one column."""
+
     kind: Kind
     values: Floats
     unit: str = ""
     notes: list[str] = field(default_factory=list)
     unread: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
     ambiguity: str = ""
+    parts: dict[str, "Parsed"] = field(default_factory=dict)  # such as the ends of its ranges
+    incidental: bool = False  # whether the cells are names or descriptions that hold the numbers
 
     @property
     def count(self) -> int:

@@ -1,29 +1,25 @@
 """Dates and clock times, as seconds on the clock as written."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
+from listen_async.tables import locales
 from listen_async.tables.arrays import Floats
 from listen_async.tables.context import Context, Parsed
 from listen_async.tables.shapes import Shape, Shapes
+from listen_async.tables.units import LETTER, known_unit
 
 ORDERS = ("day-first", "month-first")
 DAY = 86_400
 # Fixed, so that a table means the same whenever it is read. Weekdays repeat after 28 years.
 _YEARS = range(2027, 1999, -1)
 
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december",
-    "januar februar märz april mai juni juli august september oktober november dezember",
-)
-_MONTHS = {
-    name[:length]: number
-    for language in _MONTH_NAMES
-    for number, name in enumerate(language.split(), 1)
-    for length in (3, 4, 9)
-}
+# English is spelt out here so that most tables load no locale data.
+_ENGLISH = "january february march april may june july august september october november december"
+_MONTHS = {name[:n]: number for number, name in enumerate(_ENGLISH.split(), 1) for n in (3, 4, 9)}
 _WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 _WEEKDAY = re.compile(r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)(?:s|r|rs|(?:s|nes|rs|ur)?day)?\b")
 _CLOCK = re.compile(
@@ -33,22 +29,33 @@ _CLOCK = re.compile(
     r"(?: ?(?:Z|UTC|GMT|Uhr|(?-i:[A-Z]{1,2}[SDE]T))\b)?"
     r"(?: ?\+(?P<later>[1-3])\b|(?(s) ?[-+][0-9]{2}(?::?[0-9]{2})?|\+[0-9]{2}:[0-9]{2}))?"
 )
-_FILLER = re.compile(r"(?i)\b(?:on|at|of)\b|(?<=[0-9])(?:st|nd|rd|th)\b|,")
-_Y, _Y2, _D = r"(?P<y>[12][0-9]{3})", r"(?P<y>[12][0-9]{3}|[0-9]{2})", r"(?P<d>[0-9]{1,2})"
-_M, _NAME, _GAP = r"(?P<m>[0-9]{1,2})", r"(?P<name>[A-Za-zä]{3,9})", r"[-/. ]++"
+_FILLER = re.compile(
+    r"(?i)\b(?:on|at|of)\b|(?<=[0-9])(?:st|nd|rd|th|er|[º°])(?!\w)|,|\(.\)|.曜日|星期.|.요일"
+)
+_Y, _Y2, _D = r"(?P<y>[12][0-9]{3})", r"'?(?P<y>[12][0-9]{3}|[0-9]{2})", r"(?P<d>[0-9]{1,2})"
+_M, _NAME, _GAP = r"(?P<m>[0-9]{1,2})", rf"(?P<name>{LETTER}{{3,}}+)", r"[-/. ]*+"
 _DATES = [
-    re.compile(rf"[ .]*+{pattern}[ .]*")
+    re.compile(rf"(?:[ .]|(?<= )-)*+{pattern}[ .]*")
     for pattern in (
-        rf"{_Y}[-/.年]{_M}[-/.月]{_D}日?",
-        rf"{_Y}-(?P<m>[0-9]{{2}})",
+        rf"{_Y}[-/.年년] ?{_M}[-/.月월] ?{_D}[日일]?",
+        rf"{_Y}[-/](?P<m>[0-9]{{2}})",
+        rf"{_Y}[年년] ?{_M}[月월]",
+        rf"(?P<m>[0-9]{{2}}|[0-9](?=/))[-/.]{_Y}",
         rf"{_D}\. ?{_M}\. ?{_Y}",
+        rf"{_D} (?:thg|tháng) {_M}(?: năm)? +{_Y}",
         r"(?P<d>[0-9]{2})\.(?P<m>[0-9]{2})\.(?P<y>[0-9]{2})",
         rf"(?P<either>{_D}[-/]{_M})[-/]{_Y2}",
         rf"{_D}{_GAP}{_NAME}(?:{_GAP}{_Y2})?",
-        rf"{_NAME}{_GAP}{_D}(?:{_GAP}{_Y2})?",
+        rf"{_NAME}(?:-| ?')(?P<y>[0-9]{{2}})",  # Spreadsheets write March 2011 as Mar-11.
         rf"{_NAME}{_GAP}{_Y}",
+        rf"{_NAME}[-/. ]++{_D}(?:[-/. ]++{_Y2})?",
+        rf"{_Y}{_GAP}{_NAME}(?:{_GAP}{_D})?",
     )
 ]
+_WORD = re.compile(rf"{LETTER}+")
+_FOREIGN_DATE = re.compile(
+    rf"(?<![0-9.,])(?:19|20)[0-9]{{2}}(?![0-9])|(?:^|, )[0-9]{{1,2}}\.?[ -]{LETTER}{{3}}"
+)
 
 
 @dataclass
@@ -64,11 +71,12 @@ class _Date:
 
 def moments(shapes: Shapes, context: Context) -> Parsed:
     dates, times, undated = [], shapes.blank(), 0
+    foreign = _foreign_months(shapes)
     for shape in shapes:
         if shape.text.lower() == "noon":
             times[shape.rows] = DAY / 2
         clock = _CLOCK.search(shape.text)
-        if date := _date(shape, clock):
+        if date := _date(shape, clock, foreign):
             dates.append(date)
         if clock and (date or clock[0] == shape.text):
             times[shape.rows] = date.seconds if date else _seconds(shape, clock)
@@ -84,21 +92,19 @@ def moments(shapes: Shapes, context: Context) -> Parsed:
         )
         if context.forced == "time" or not (spans or context.named("duration|length|runtime")):
             return clocks
-    reading = Parsed("date", shapes.blank())
+    parsed = Parsed("date", shapes.blank())
     _order(dates, context)
     if yearless := [date for date in dates if date.year is None]:
-        year = _give_years(yearless)
-        reading.notes.append(f"Column {context.name!r} has dates without a year; took {year}.")
+        year = _give_years(yearless, [date.year for date in dates if date.year is not None])
+        parsed.notes.append(f"Column {context.name!r} has dates without a year; took {year}.")
     for date in dates:
-        reading.values[date.shape.rows] = (
-            _days(date.year, date.month, date.day) * DAY + date.seconds
-        )
-    return reading
+        parsed.values[date.shape.rows] = _days(date.year, date.month, date.day) * DAY + date.seconds
+    return parsed
 
 
-def from_serials(reading: Parsed) -> Parsed:
+def from_serials(parsed: Parsed) -> Parsed:
     """Spreadsheets count days from the end of 1899."""
-    days = np.where((reading.values > 0) & (reading.values < 1e5), reading.values, np.nan)
+    days = np.where((parsed.values > 0) & (parsed.values < 1e5), parsed.values, np.nan)
     return Parsed("date", ((days - 25_569) * DAY).round())
 
 
@@ -114,15 +120,44 @@ def _seconds(shape: Shape, clock: re.Match[str] | None) -> Floats:
     return np.where(valid, later * DAY + hour * 3600 + minute * 60 + second, np.nan)
 
 
-def _date(shape: Shape, clock: re.Match[str] | None) -> _Date | None:
-    def erase(match: re.Match[str]) -> str:
-        return " " * len(match[0])
+def _erase(match: re.Match[str]) -> str:
+    return " " * len(match[0])
 
-    text = _FILLER.sub(erase, _WEEKDAY.sub(erase, _CLOCK.sub(erase, shape.text, 1)))
+
+def _without_clock(text: str) -> str:
+    """Spaces replace the clock time, English weekdays and small words, so digits stay in place."""
+    return _FILLER.sub(_erase, _WEEKDAY.sub(_erase, _CLOCK.sub(_erase, text, 1)))
+
+
+def _foreign_months(shapes: Shapes) -> dict[str, int | None]:
+    """The column's month names, if it seems to hold dates in another language than English."""
+    words: Counter[str] = Counter()
+    for shape in shapes:
+        if _FOREIGN_DATE.search(shape.text):
+            found = _WORD.findall(_without_clock(shape.text).lower())
+            words.update(dict.fromkeys(found if len(found) < 7 else (), len(shape.rows)))
+    strange = [w for w in words if len(w) > 2 and w not in _MONTHS and not known_unit(w)]
+    if 10 * sum(words[word] for word in strange) < max(1, shapes.filled):
+        return {}
+    months = locales.agreed_meanings(words, locales.MONTHS.__getitem__)
+    # "2 set" and "4 pro" are dates only beside other months or with a year.
+    dated = any(re.search("[0-9]{4}", shape.text) for shape in shapes)
+    return months if dated or len(months) > 1 or any(len(word) > 4 for word in months) else {}
+
+
+def _date(
+    shape: Shape, clock: re.Match[str] | None, foreign: dict[str, int | None]
+) -> _Date | None:
+    text, months = _without_clock(shape.text), foreign or _MONTHS
+    if foreign and (names := [w for w in _WORD.findall(text) if w.lower() in foreign]):
+        # Only the last name is kept, because Spanish "mar" is Tuesday as well as March.
+        for word in _WORD.finditer(text):
+            if word.start() != text.rindex(names[-1]) and locales.DATE_WORDS[word[0]]:
+                text = text[: word.start()] + _erase(word) + text[word.end() :]
     if not (match := next(filter(None, (date.fullmatch(text) for date in _DATES)), None)):
         return None
     fields = match.groupdict()
-    if "name" in fields and fields["name"].lower() not in _MONTHS:
+    if "name" in fields and not months.get(fields["name"].lower()):
         return None
 
     def field(name: str, default: int) -> Floats:
@@ -132,8 +167,8 @@ def _date(shape: Shape, clock: re.Match[str] | None) -> _Date | None:
     year = field("y", 0) if fields["y"] else None
     if year is not None and len(fields["y"]) == 2:
         year += np.where(year < 69, 2000, 1900)  # as POSIX has it
-    month = field("m", _MONTHS.get(fields.get("name", "").lower(), 0))
-    named = _WEEKDAY.search(shape.text)
+    month = field("m", months.get(fields.get("name", "").lower()) or 0)
+    named = None if foreign else _WEEKDAY.search(shape.text)
     weekday = _WEEKDAYS.index(named[1].casefold().replace("ı", "i")[:3]) if named else None
     return _Date(
         shape, year, month, field("d", 1), _seconds(shape, clock), "either" in fields, weekday
@@ -157,8 +192,11 @@ def _order(dates: list[_Date], context: Context) -> None:
         date.day, date.month = np.where(swap, [date.month, date.day], [date.day, date.month])
 
 
-def _give_years(dates: list[_Date]) -> int:
-    """The latest year that fits the weekdays. The dates start after their longest gap."""
+def _give_years(dates: list[_Date], stated: list[Floats]) -> int:
+    """Picks a year that fits the weekdays: that of the other dates, or else the latest.
+
+    The dates may run into a new year, so they are taken to start after their longest gap.
+    """
     months = sorted({int(date.month[0]) for date in dates})
     gaps = {month: (month - months[i - 1]) % 12 for i, month in enumerate(months)}
     first = max(gaps, key=lambda month: gaps[month])
@@ -170,19 +208,25 @@ def _give_years(dates: list[_Date]) -> int:
         days = _days(year + (month < first), month, day)
         return int(np.isfinite(days).sum() + ((days + 3) % 7 == weekday).sum())
 
-    year = max(_YEARS, key=fit)
+    year = max([*(int(years.max()) for years in stated[-1:]), *_YEARS], key=fit)
     for date in dates:
         date.year = np.where(date.month < first, year + 1.0, year)
     return year
 
 
 def _days(year: Floats | None, month: Floats, day: Floats) -> Floats:
-    """Since 1970; NaN for a day that the calendar does not have."""
+    """Days since 1970, or NaN for a day that the calendar does not have."""
     assert year is not None
     months = ((year - 1970) * 12 + month - 1).astype(np.int64)
     # Converting each month once is much quicker than converting each row.
     span = np.arange(months.min(), months.max() + 2)
     starts = span.astype("datetime64[M]").astype("datetime64[D]").astype(np.float64)
     days = starts[months - span[0]] + day - 1
-    valid = (month >= 1) & (month <= 12) & (day >= 1) & (days < starts[months - span[0] + 1])
+    valid = (
+        (year < 2200)
+        & (month >= 1)
+        & (month <= 12)
+        & (day >= 1)
+        & (days < starts[months - span[0] + 1])
+    )
     return np.where(valid, days, np.nan)

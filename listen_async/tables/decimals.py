@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from listen_async.tables import locales
 from listen_async.tables.amounts import Amount, Span
 from listen_async.tables.arrays import Floats
 from listen_async.tables.context import Context
 from listen_async.tables.shapes import Shape
+from listen_async.tables.units import BARE
 
 POINT, COMMA = STYLES = ("decimal-point", "decimal-comma")
 # Groups of two before the last three are Indian: 1,45,000.
@@ -19,55 +21,136 @@ _SPELLING = {
     )
     for style, mark, group in ((POINT, r"\.", ","), (COMMA, ",", r"\."))
 }
-
-
-def _fitting(shape: Shape, span: Span) -> list[str]:
-    return [style for style in STYLES if _SPELLING[style].fullmatch(shape.text, *span)]
+_ENGLISH_SCALE = re.compile(r"(?i)[0-9] ?(?:[kmbt]n?|[a-z]+illion|thousand|lakh|cr|crore)\b(?! ?€)")
+_WHOLE_UNITS = ("mAh", "mi", "m²", "sq ft", "ml", "MHz", "W")  # never given to a thousandth
+_WHOLE_HEADER = (
+    r"mileage|odometer|laufleistung|km ?stand|kilometer|[kq]u?ilom[eé]tra|chilometr|przebieg"
+    r"|population|einwohner|habitant|inwoners"
+)
+_MONEY_HEADER = (
+    r"pri[cjx]|preis|pre[czç]|miete|rent|salar|gehalt|cena|loyer|alquiler|\beur\b|\bkm\b"
+)
 
 
 def style(amounts: Sequence[Amount], context: Context) -> str:
-    """How to read the column's cells that allow both, such as 1,250."""
+    """How to read the column's numbers that allow both readings, such as 1,250."""
     if context.forced in STYLES:
         return context.forced
-    shown, doubtful, hundreds = set(), [], False
+    shown, doubtful, whole, precise = set(), [], [], False
     for amount in amounts:
-        shape, span = amount.shape, amount.terms[0][0]
-        number, fitting = shape.text[slice(*span)], _fitting(shape, span)
+        number = _written(amount)
+        fitting = [style for style in STYLES if _SPELLING[style].fullmatch(number)]
         if len(fitting) == 1:
             shown.update(fitting)
+            precise |= bool(re.search("[.,][0-9]{4}|[0-9]{4}[.,][0-9]{3}", number))
         elif fitting and ("." in number or "," in number):
-            if shape.digits(*span).min() < 1000:  # 0.125
+            if _digits(amount).min() < 1000:  # 0.125
                 shown.add(POINT if "." in number else COMMA)
-            doubtful.append((amount, "." in number))
+                precise = True
+            doubtful.append(amount)
         else:
-            hundreds |= len(number) >= 3 and amount.unit == amounts[0].unit
-    if len(shown) == 1 or not doubtful:
-        return min(shown, default=POINT)
-    if context.typed:
+            whole.append(amount)
+    if not doubtful or (context.typed and len(shown) != 1):
+        return min(shown) if len(shown) == 1 else POINT
+    first = doubtful[0]
+    dotted = [amount for amount in doubtful if "." in _written(amount)]
+    money = bool(first.currency) and first.terms[0].factor == 1
+    # Beside 950, or beside €85, the number 1.200 is hardly a little over one.
+    beside = any(
+        len(_written(a)) > 2 - money and a.terms[0][1:] == first.terms[0][1:] for a in whole
+    )
+    chosen = None
+    if len(shown) == 1:
+        # One slip such as "$12,50" must not turn every "$1,250" into a dollar and a quarter.
+        decimal = shown == {POINT if dotted else COMMA} and len(dotted) in (0, len(doubtful))
+        slip = (
+            decimal
+            and money
+            and not precise
+            and (beside or (first.currency in "$£" and not dotted))
+        )
+        chosen = None if slip else min(shown)
+    elif not shown:
+        chosen = (
+            _for_dots(dotted, beside, context) if dotted else _for_commas(doubtful, beside, context)
+        )
+    if chosen:
+        return chosen
+    why = "may have decimals or thousands"
+    raise context.ambiguous(first.shape.rows[0], first.shape.text, why, STYLES)
+
+
+def _for_dots(amounts: list[Amount], beside: bool, context: Context) -> str | None:
+    """The style of numbers such as 1.250, when no cell of their column settles it."""
+    first, seen = amounts[0], context.conventions.seen.intersection(STYLES)
+    digits = np.concatenate([_digits(amount) for amount in amounts])
+    scaled, bare = first.terms[0].factor != 1, first.unit == BARE and not first.currency
+    semicolons = context.conventions.grid.separator == ";"
+    if seen == {COMMA} or (not scaled and _only_thousands(first, digits, context)):
+        return COMMA
+    if beside:
+        padded = (digits % 10 == 0).any()  # A program that writes 950 would write 1.2, not 1.200.
+        return COMMA if not bare or (not seen and (padded or semicolons)) else None
+    if first.currency and not scaled:
+        return None
+    if seen == {POINT} or first.unit.name in ("%", "s", "stars"):
         return POINT
-    if not shown:
-        points = [amount for amount, point in doubtful if point]
-        # 950 beside 1.200, or €1.200, rarely means a little over one.
-        odd = any(a.currency or (hundreds and a.unit == amounts[0].unit) for a in points)
-        seen = context.conventions.seen.intersection(STYLES)
-        if seen == {COMMA}:
-            return COMMA
-        semicolons = context.conventions.grid.separator == ";"
-        if semicolons and hundreds and not seen and len(points) in (0, len(doubtful)):
-            return COMMA if points else POINT
-        if not odd and (seen == {POINT} or not semicolons):
-            return POINT
-    shape = doubtful[0][0].shape
-    raise context.ambiguous(shape.rows[0], shape.text, "may have decimals or thousands", STYLES)
+    if scaled:
+        return POINT if _ENGLISH_SCALE.search(first.shape.text) and not semicolons else None
+    rounded = (
+        digits.max() >= 10_000
+        and not (digits % (10 if context.named(_MONEY_HEADER) else 100)).any()
+    )
+    return POINT if bare and not (semicolons or rounded) else None
+
+
+def _for_commas(amounts: list[Amount], beside: bool, context: Context) -> str | None:
+    """The style of numbers such as 1,250. It is the English one unless something suggests not."""
+    first, seen = amounts[0], context.conventions.seen.intersection(STYLES)
+    digits = np.concatenate([_digits(amount) for amount in amounts])
+    scaled = first.terms[0].factor != 1
+    thousands = beside or (not scaled and _only_thousands(first, digits, context))
+    if seen == {COMMA}:
+        return None if beside else COMMA
+    continental = (
+        context.conventions.grid.separator == ";"
+        or re.search("[0-9] ?(?:€|%)", first.shape.text)
+        or (scaled and not _ENGLISH_SCALE.search(first.shape.text))
+    )
+    return POINT if thousands or seen or not continental else None
+
+
+def _only_thousands(first: Amount, digits: Floats, context: Context) -> bool:
+    """Whether three decimals would make no sense. `digits` are the numbers without their mark."""
+    large, tens, hundreds = digits.max() >= 10_000, *(not (digits % n).any() for n in (10, 100))
+    if first.currency:
+        decimals = locales.currency_decimals(first.currency)
+        # Fuel costs 1.799 € and a share $12.345, but neither is written with a closing zero.
+        either = (large and tens) if first.currency in "$£" else (large or tens)
+        return decimals == 0 or (decimals == 2 and bool(either) and first.per.family[:1] != "/")
+    unit = first.unit
+    counted = not unit.known and re.fullmatch(r"rpm|\w[^\W0-9A-Z]{4,}", unit.name)
+    if counted or unit.name in _WHOLE_UNITS or context.named(_WHOLE_HEADER):
+        return True
+    measured = unit.name not in ("", "%", "s") or (unit == BARE and context.named(_MONEY_HEADER))
+    return bool(
+        large and hundreds and measured and (unit != BARE or POINT not in context.conventions.seen)
+    )
+
+
+def _written(amount: Amount) -> str:
+    return amount.shape.text[slice(*amount.terms[0].span)]
+
+
+def _digits(amount: Amount) -> Floats:
+    return amount.shape.digits(*amount.terms[0].span)
 
 
 def value(shape: Shape, span: Span, preferred: str) -> Floats:
     """NaN where the digits are grouped as no number is: 1.2.3."""
-    number = _SPELLING[preferred].fullmatch(shape.text, *span)
-    number = number or _SPELLING[COMMA if preferred == POINT else POINT].fullmatch(
-        shape.text, *span
-    )
-    if not number:
+    other = COMMA if preferred == POINT else POINT
+    spellings = (_SPELLING[style].fullmatch(shape.text, *span) for style in (preferred, other))
+    if not (number := next(filter(None, spellings), None)):
         return np.full(len(shape.rows), np.nan)
     end = number.start("power") if number["power"] else span[1]
     values = shape.digits(span[0], end, decimals=len(number["decimals"] or ""))

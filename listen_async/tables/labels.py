@@ -53,11 +53,14 @@ def role(cells: pa.Array, sample: list[str], context: Context) -> str | None:
             return "id"
         if any(re.fullmatch("0[0-9]{4,}", cell) for cell in filled):
             return "label"
-    return "label" if context.named(_CODE_NAME) else None
+    # Version 3.10 follows 3.9, and "10 S" is no quantity. But 8.1 and 12 can be ranked.
+    ranked = all(re.fullmatch(r"[0-9]+(\.[0-9])?", cell) for cell in filled)
+    versions = context.named(r"\b(versi[oó]ne?|versão|versie|wersja|firmware)$") and not ranked
+    return "label" if versions or context.named(_CODE_NAME) else None
 
 
 def _counts_rows(cells: pa.Array, sample: list[int], context: Context) -> bool:
-    """1, 2, 3 may well be bedrooms, so the count must be long, and first or unnamed."""
+    """Whether a column numbers the rows. It must be long, because 1, 2, 3 may be bedrooms."""
     first = context.conventions.grid.columns[0].name == context.name and not context.named(
         "rank|place"
     )
@@ -91,7 +94,7 @@ def _category(name: str, cells: pa.Array, limit: int) -> Column | None:
     rows: Counter[str] = Counter()
     spelling: dict[str, str] = {}
     for count, text in sorted(zip(-np.bincount(indices), written, strict=True)):
-        if (key := text.casefold()) not in MISSING:
+        if (key := text.casefold()) not in MISSING or _is_level(text, written):
             rows[key] -= count
             spelling.setdefault(key, text)
     if not 0 < len(rows) <= limit:
@@ -100,3 +103,19 @@ def _category(name: str, cells: pa.Array, limit: int) -> Column | None:
     codes = np.array([place.get(text.casefold(), -1) for text in written], np.int32)[indices]
     levels = tuple(spelling[key] for key in place)
     return Column(name, "category", cells, None, int((codes < 0).sum()), levels, codes)
+
+
+def _is_level(marker: str, written: list[str]) -> bool:
+    """Whether a word that usually marks a missing value is one of this category's own values.
+
+    That holds for the region "NA" beside "EU", for sodium "Na" beside "Mg", and for "Unavailable"
+    beside "Available".
+    """
+    others = [text for text in written if text.casefold() not in MISSING]
+    if "available" in marker.casefold():
+        return any(re.search("(?i)available|in stock", text) for text in others)
+    codes = [
+        text for text in others if re.fullmatch("[A-Z]{2,5}", text) and text not in ("YES", "NO")
+    ]
+    coded = marker in ("NA", "NAN", "NAT", "INF") and 2 * len(codes) > len(others)
+    return coded or (marker in ("Na", "Nan", "Nat") and any(map(str.istitle, others)))

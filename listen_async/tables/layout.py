@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from listen_async.errors import BadInput
 from listen_async.tables import arrays
 from listen_async.tables.grid import Grid, RawColumn, quoted
-from listen_async.tables.units import CURRENCY, FIGURE, MISSING, split_unit
+from listen_async.tables.units import CURRENCY, FIGURE, MISSING, known_unit
 
 HEAD = 60  # rows in which the header is looked for
 
@@ -20,7 +20,7 @@ _MEASURE = re.compile(rf"[-−+( ]*+(?:{CURRENCY}\s*)?[-0-9.,/:\s]++(?:%|{CURREN
 _UNIT = re.compile(rf"[(\[].*[)\]]|{CURRENCY}(?:/.*)?|units?")
 _REMARK = re.compile(r"(?i)[*†]|# |(?:source|note)s?:")
 _NOTE_LABEL = re.compile(
-    r"(?i).*:|#.*|(?:data |last )?(?:source|note|date|title|updated|author|version|report"
+    r"(?i).*:|#.*|(?:data |last )?(?:source|note|date|title|year|updated|author|version|report"
     r"|units?|currency|(?:created|exported|generated|prepared|downloaded|published|retrieved)"
     r"(?: \w+)?|as of|quelle|stand|erstellt.*|fuente|fonte|bron"
     r"|källa|źródło|источник|来源|出典|mise? à jour)s?"
@@ -87,23 +87,25 @@ def find_header(head: Sequence[Sequence[str]]) -> Header:
 def _count_notes(rows: Sequence[Sequence[str]]) -> int:
     """How many rows such as "Source, Tenant survey" stand above the header of a narrow table.
 
-    The header is the last row of words above the figures. An item may have words there too, such
-    as "call us", so the rows above must be labelled as notes or be at least two.
+    The header is the last row of words above the figures. But an item may have words there too,
+    such as "call us", so the rows above must also read like notes.
     """
     for place in range(min(12, len(rows) - 2), 0, -1):
         columns = _numeric(rows[place + 1 :])
-        words = [rows[place][column] for column in columns]
-        if not words or not all(map(_could_be_name, words)):
+        if not columns or not all(_could_be_name(rows[place][column]) for column in columns):
             continue
-        others = [row for row in rows[:place] if not _NOTE_LABEL.fullmatch(row[0])]
-        if any(FIGURE.match(row[column]) for row in others[1:] for column in columns):
+        first, *others = rows[:place]
+        unlabelled = [row for row in others if not _NOTE_LABEL.fullmatch(row[0])]
+        if any(FIGURE.match(row[column]) for row in unlabelled for column in columns):
             continue
-        labelled = not others and (place > 1 or rows[0][0].lower() not in ("date", "title"))
-        above = {row[columns[0]] for row in rows[: place + 1]}
-        below = (row[column] for row in rows[place + 1 :] for column in columns)
-        alone = place > 1 and len(above) > place and not any(map(_could_be_name, below))
-        if labelled or (alone and all(rows[place - 1]) and not _is_units(rows[place])):
-            return place
+        # "source,price" is a header, and "Source,Tenant survey" is a note.
+        worded = first[0].endswith(":") or re.search("[ 0-9]", "".join(first[1:2]))
+        labelled = _NOTE_LABEL.fullmatch(first[0]) and first[0].lower() not in ("title", "date")
+        below = [row[column] for row in rows[place + 1 :] for column in columns]
+        varied = len({row[columns[0]] for row in rows[: place + 1]}) > place > 1
+        alone = varied and len(below) > 2 and not any(map(_could_be_name, below))
+        if len(unlabelled) < len(others) or (worded and (labelled or alone)):
+            return place if not _is_units(rows[place]) else 0
     return 0
 
 
@@ -137,7 +139,7 @@ def _is_data(row: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
 
 def _is_units(row: Sequence[str]) -> bool:
     cells = [cell for cell in row if cell.lower() not in MISSING]
-    known = [_UNIT.fullmatch(c) or (split_unit(c)[0].known and not split_unit(c)[1]) for c in cells]
+    known = [_UNIT.fullmatch(c) or known_unit(c) or c.startswith("per ") for c in cells]
     return 2 * sum(map(bool, known)) > len(cells)
 
 

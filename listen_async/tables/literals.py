@@ -1,25 +1,86 @@
-"""A single value, such as one in a rubric, read as a cell of a given column would be."""
+"""A single value, such as one in a rubric, read on the scale of a given column."""
 
-import math
+import re
+from contextlib import suppress
 
 import numpy as np
 
-from listen_async.errors import BadInput
-from listen_async.tables import arrays
-from listen_async.tables.read import read_table
+from listen_async.tables import arrays, dates, decimals, locales, numbers, units
+from listen_async.tables.amounts import parse
+from listen_async.tables.context import Ambiguous, Context, Conventions
+from listen_async.tables.grid import Grid, RawColumn
+from listen_async.tables.measure import convert
+from listen_async.tables.shapes import Shapes
 from listen_async.tables.table import Column
+from listen_async.tables.vocabulary import Vocabulary
 
 
 def read_literal(text: str, column: Column) -> float | None:
     """What "1 TB" or "3 March 2027" is on the scale of `column.values`, or None if unreadable."""
-    if column.values is None:
+    if column.values is None or not len(rows := np.flatnonzero(~np.isnan(column.values))):
         return None
-    rows = np.flatnonzero(~np.isnan(column.values[:1000]))[:30]
-    cells = [*arrays.take(column.cells, rows).to_pylist(), text]
-    try:
-        values = read_table([{"x": cell} for cell in cells], kinds={"x": column.kind})["x"].values
-    except BadInput:
-        return None
-    if values is None or not np.array_equal(values[:-1], column.values[rows]):
-        return None
-    return None if math.isnan(values[-1]) else float(values[-1])
+    rows = rows[:: -(-len(rows) // 100)]
+    cells, values = arrays.take(column.cells, rows).to_pylist(), column.values[rows]
+    with np.errstate(all="ignore"):
+        if column.kind == "number":
+            found = _number(text, column, cells, values)
+        else:
+            found = _moment(text, column, cells, values)
+    return float(found) if np.isfinite(found) else None
+
+
+def _prepare(cells: list[str], name: str, forced: str) -> tuple[Shapes, Context]:
+    array = arrays.strings(cells)
+    grid = Grid([RawColumn(name, array)], np.arange(len(cells)))
+    return Shapes(array), Context(name, "", forced, False, Conventions(grid))
+
+
+def _moment(text: str, column: Column, cells: list[str], values: arrays.Floats) -> float:
+    """Reads the text below the column's cells, in each order of day and month that fits them."""
+    found = {}
+    for order in ("time",) if column.kind == "time" else dates.ORDERS:
+        with suppress(Ambiguous):
+            read = dates.moments(*_prepare([*cells, text], column.name, order))
+            if read.kind == column.kind and np.isfinite(read.values[-1]):
+                found[order] = read.values[-1], np.array_equal(read.values[:-1], values)
+    fitting = {value for value, fits in found.values() if fits} or {v for v, _ in found.values()}
+    return fitting.pop() if len(fitting) == 1 else np.nan
+
+
+def _number(text: str, column: Column, cells: list[str], values: arrays.Floats) -> float:
+    # The column's unit is read from a cell that states it. Its own cells supply the vocabulary.
+    written = cells if column.part_of is None else []
+    shapes, context = _prepare([text, f"1.0000001 {column.unit}", *written], column.name, "number")
+    if len(shapes) < 2 or shapes[0].rows[0]:
+        return np.nan
+    if not re.search("[0-9]", shapes[0].text):
+        reader = numbers.yes_no if column.unit == "yes/no" else numbers.quantities
+        unlimited = text.strip().lower() in units.UNLIMITED
+        return np.nan if unlimited else float(reader(shapes, context).values[0])
+    words = Vocabulary(shapes, context)
+    amount, own = parse(shapes[0], words), parse(shapes[1], words)
+    if not (amount and own) or amount.modifiers or amount.several:
+        return np.nan
+    if amount.label and not any(cell.startswith(amount.label) for cell in cells):
+        return np.nan
+    families = ("", own.unit.family, "stars" if own.out_of else "")
+    if amount.unit.family not in families or amount.per.family not in ("", own.per.family):
+        return np.nan
+    if amount.currency and amount.currency != own.currency:
+        codes = locales.currency_codes
+        if own.unit != units.BARE or (
+            own.currency and not codes(own.currency) & codes(amount.currency)
+        ):
+            return np.nan
+    commas = any(re.search(r",[0-9]{1,2}\b|[0-9]\.[0-9]{3}\.", cell) for cell in cells)
+    usual, other = (
+        float(convert(amount, own.unit, own.per, style)[0][0])
+        for style in (decimals.STYLES[::-1] if commas else decimals.STYLES)
+    )
+    # "1,400" follows the column's decimal mark, unless only the other reading is near its values.
+    sizes = np.abs(values)
+    near = [sizes.min() / 20 <= abs(number) <= sizes.max() * 20 for number in (usual, other)]
+    number = other if near == [False, True] else usual
+    if amount.out_of and own.out_of:
+        return number * int(own.out_of["most"]) / (int(amount.out_of["most"]) or np.nan)
+    return np.nan if amount.out_of or amount.bracketed else number

@@ -1,33 +1,35 @@
-"""A column's quantities, brought to one scale."""
+"""Columns of numbers: bare ones, yes and no, and quantities with words around them."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from listen_async.tables import amounts as grammar
 from listen_async.tables import arrays, decimals, units
-from listen_async.tables.amounts import Amount
-from listen_async.tables.context import Ambiguous, Context, Parsed
+from listen_async.tables.amounts import Amount, parse
+from listen_async.tables.context import Context, Parsed
 from listen_async.tables.grid import quoted
-from listen_async.tables.shapes import Shape, Shapes
-from listen_async.tables.units import BARE, UNITS, Unit
+from listen_async.tables.measure import count_rows, measure, strange_word
+from listen_async.tables.parts import is_prose, parts
+from listen_async.tables.ranges import parse_range, parse_sum
+from listen_async.tables.shapes import Shapes
+from listen_async.tables.units import BARE, LETTER
+from listen_async.tables.vocabulary import Vocabulary
 
-T = TypeVar("T")
-
-_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+# A point that may group thousands, or stand between a month and a year.
+_DOUBTFUL = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}|[01][0-9]\.(?:19|20)[0-9]{2}")
+_LABEL = re.compile(rf"{LETTER}(?:{LETTER}|[ .'&()-])*(?<!-):?")
+_SCORE = r"[^0-9]*(?:[0-9]|10)[.,][0-9](?: [A-Z][^\W0-9]{3,}[^0-9]*)?"
+_WORD = re.compile(r"\w+")
+_CODE = re.compile("[0-9]{3}-[0-9]{4}|0[0-9]+-[0-9]+")  # a phone number, or a day and a month
 _TICKS = ("x", "X", "✓", "✔", "✅")
 
 
 def plain(cells: pa.Array, sample: pa.Array, context: Context) -> Parsed | None:
-    """The quick way, for a column that holds bare numbers and empty cells only."""
+    """The quick way, for a column that holds only bare numbers and empty cells."""
     pointed = [cell for cell in sample.to_pylist() if "." in cell]
-    doubtful = not context.typed and all(map(_THOUSANDS.fullmatch, pointed))
+    doubtful = not context.typed and all(map(_DOUBTFUL.fullmatch, pointed))
     if (doubtful or context.forced == decimals.COMMA) and re.search(rb"\.", cells.buffers()[2]):
         return None
     try:
@@ -46,156 +48,119 @@ def yes_no(shapes: Shapes, context: Context) -> Parsed:
     for shape in shapes:
         if (word := shape.text.lower()) in units.YES or word in units.NO:
             values[shape.rows] = word in units.YES
-    if shapes and all(shape.text in _TICKS for shape in shapes):  # unticked means no
-        values[:] = 0
-        for shape in shapes:
-            values[shape.rows] = 1
+    if shapes and all(shape.text in _TICKS for shape in shapes):  # An empty cell then means no.
+        values[:] = ~shapes.empty
     return Parsed("number", values, "yes/no")
 
 
 def quantities(shapes: Shapes, context: Context) -> Parsed:
-    amounts = [amount for shape in shapes if (amount := grammar.parse(shape))]
-    reading = measure(amounts, shapes, context)
-    for shape in shapes:
-        if (word := shape.text.lower()) in units.NUMBER_WORDS:
-            reading.values[shape.rows] = units.NUMBER_WORDS[word]
-        elif re.fullmatch(r"[★⭐]+☆*|\${1,5}|€{1,5}|£{1,5}", word):  # marks that are counted
-            reading.values[shape.rows] = len(word.rstrip("☆"))
-        elif amounts and word in units.ZERO_WORDS:
-            reading.values[shape.rows] = 0
-    return reading
+    words = Vocabulary(shapes, context)
+    found = (parse_range(s, words) or parse_sum(s, words) or parse(s, words) for s in shapes)
+    coded = all(_CODE.fullmatch(shape.text) for shape in shapes)
+    amounts = [] if coded or is_prose(shapes) else list(filter(None, found))
+    amounts = _in_usual_wording(amounts, shapes, context)
+    parsed = measure(amounts, shapes, context)
+    _read_words(parsed, shapes, context, zeros=bool(amounts))
+    ranges = count_rows(amounts, lambda amount: bool(amount.high))
+    if ranges[True]:
+        cell = next(amount.shape.cell for amount in amounts if amount.high)
+        parsed.notes.insert(0, _note(context, cell, "the middle of the range"))
+    if ranges[True] <= ranges[False] / 2:
+        parsed.parts = {}
+    if any(amount.several for amount in amounts) and len(mixed := parts(shapes, context)) > 1:
+        parsed.parts |= mixed
+    parsed.incidental = not context.forced and _is_incidental(amounts)
+    return parsed
 
 
-def estimate(reading: Parsed, shapes: Shapes, context: Context) -> None:
-    """Place ranges and "unlimited" among a column's numbers, where missing would mislead more."""
-
-    def place(shape: Shape, values: arrays.Floats | float, how: str) -> None:
-        reading.values[shape.rows] = values
-        taken.setdefault(how, shape.cell)
-
-    taken: dict[str, str] = {}
-    unread = [shape for shape in shapes if np.isnan(reading.values[shape.rows[0]])]
-    if ranges := [pair for shape in unread if (pair := grammar.ends(shape))]:
-        single = [amount for shape in shapes if (amount := grammar.parse(shape))]
-        with suppress(Ambiguous):
-            low, high = (
-                measure([*single, *ends], shapes, context) for ends in zip(*ranges, strict=True)
-            )
-            for shape in (start.shape for start, _ in ranges):
-                middle = (low.values[shape.rows] + high.values[shape.rows]) / 2
-                if low.unit == high.unit == reading.unit and np.isfinite(middle).all():
-                    place(shape, middle, "the middle of the range")
-    largest = np.fmax.reduce(reading.values)
-    for shape in unread:
-        if shape.text.lower() in units.UNLIMITED and largest > 0:
-            place(shape, 2 * largest, "twice the largest number")
-    reading.notes += [
-        f"Column {quoted(context.name)}: took {quoted(cell)} as {how}."
-        for how, cell in taken.items()
-    ]
-
-
-def measure(amounts: Sequence[Amount], shapes: Shapes, context: Context) -> Parsed:
-    """Amounts that measure something else than the rest of the column are left out."""
-    values = shapes.blank()
-    amounts = in_context(amounts, context)
-    if 2 * tally(amounts, lambda amount: bool(amount.currency))[True] > shapes.filled:
-        amounts = [a for a in amounts if a.currency or a.unit.family in ("", "period")]
-    target = _target(amounts, context)
-    amounts = [a for a in amounts if a.unit == BARE or a.unit.family == target.family]
-    if target.family not in ("", "period") and not any(
-        a.currency for a in amounts if a.unit != BARE
-    ):
-        amounts = [a for a in amounts if not a.currency]  # $5,000 beside 10%
-    if not target.known:  # 4K beside 1080p
-        amounts = [a for a in amounts if a.unit != BARE or a.currency or not a.magnitude]
+def _in_usual_wording(amounts: list[Amount], shapes: Shapes, context: Context) -> list[Amount]:
+    """Drops amounts whose label or remark could change them, unless the column shares it."""
     if not amounts:
-        return Parsed("number", values)
-    money = [amount for amount in amounts if amount.currency]
-    other = next((a.shape for a in money if a.currency != money[0].currency), None)
-    if other and context.forced not in ("number", *decimals.STYLES):
-        why = f"is in another currency than {money[0].shape.text!r}, and no rate is known"
-        raise context.ambiguous(other.rows[0], other.text, why, ("text", "number"))
-    style = decimals.style(amounts, context)
-    # Shops bracket every count of reviews; accountants bracket only what is negative.
-    accounts = bool(money) or (target.known and not all(a.bracketed for a in amounts))
-    for amount in amounts:
-        shape = amount.shape
-        total = np.zeros(len(shape.rows))
-        for span, unit in amount.terms:
-            part = decimals.value(shape, span, style) + amount.fraction
-            total += part if unit in (BARE, target) else part * unit.scale / target.scale
-        if amount.out_of:
-            total[shape.digits(*amount.out_of) != int(amount.unit.name)] = np.nan
-        if amount.magnitude:
-            total = (total * units.MAGNITUDES[amount.magnitude]).round(6)
-        negative = amount.negative or (amount.bracketed and accounts)
-        values[shape.rows] = -total if negative else total
-    name = f"out of {target.name}" if target.name.isdigit() else target.name
-    return Parsed("number", values, f"{money[0].currency if money else ''} {name}".strip())
+        return []
+    # Scores have decimals, and any word beside them: "8.4 Very good", "Superb 9.1".
+    scores = all(re.fullmatch(_SCORE, amount.shape.text) for amount in amounts)
+    if scores and len({amount.unit.family for amount in amounts}) > 1:
+        amounts = [
+            replace(a, terms=[a.terms[0]._replace(unit=BARE)]) if not a.unit.known else a
+            for a in amounts
+        ]
+    label, count = count_rows(amounts, lambda amount: amount.label.lower()).most_common(1)[0]
+    shared = label if 5 * count >= 3 * shapes.filled else ""
+    if shared and not context.forced and _are_names(amounts, context):
+        return []
+    uniform = len({amount.modifiers for amount in amounts}) == 1
+    # If every cell is a sum, as in "8GB + 128GB", its terms are probably different things.
+    sums = all(amount.several and len(amount.terms) > 1 for amount in amounts)
 
+    # Two lower-case words that we do not know may be "monthly" and "yearly" in some language.
+    strange = count_rows(amounts, strange_word).most_common()
+    other_adverbs = [word for word, _ in strange if word.islower() and word.isalpha()][1:]
 
-def in_context(amounts: Sequence[Amount], context: Context) -> list[Amount]:
-    """Settle the letters that only the rest of the column can explain."""
-    found = {amount.unit.family for amount in amounts}
-    timed = "time" in found or context.named("duration|time")
-    large = any(amount.magnitude and amount.unit == BARE for amount in amounts)
-    scales = [amount.unit for amount in amounts if amount.out_of]
-    seconds = any(len(a.terms) == 3 and ":" in a.shape.text for a in amounts)
-
-    def settled(amount: Amount) -> Amount:
-        span, unit = amount.terms[0]
-        if timed and (unit.name == "m" or amount.magnitude == "m") and not amount.currency:
-            return replace(amount, terms=[(span, UNITS["min"])], magnitude="")
-        if large and unit.name == "m":  # 1.5m beside 900k
-            return replace(amount, terms=[(span, BARE)], magnitude="m")
-        if unit.name == "l" and amount.after:  # 1.2L Ratings beside 900 Ratings: a lakh
-            counted = units.split_unit(amount.after)[0]
-            if counted.family in found:
-                return replace(amount, terms=[(span, counted)], magnitude="l", after="")
-        if unit.name == "stars" and scales:
-            return replace(amount, terms=[(span, BARE)])
-        if seconds and len(amount.terms) == 2 and ":" in amount.shape.text:  # 59:30 by 1:02:10
-            return replace(amount, terms=[(span, UNITS["min"]), (amount.terms[1][0], UNITS["s"])])
-        return amount
-
-    return [settled(amount) for amount in amounts]
-
-
-def tally(amounts: Iterable[Amount], key: Callable[[Amount], T]) -> Counter[T]:
-    """Rows by key."""
-    counts: Counter[T] = Counter()
-    for amount in amounts:
-        counts[key(amount)] += len(amount.shape.rows)
-    return counts
-
-
-def _target(amounts: Sequence[Amount], context: Context) -> Unit:
-    """The unit of the column, which is also that of its bare numbers."""
-    families = tally(amounts, lambda amount: amount.unit.family)
-    bare = families.pop("", 0)
-    if not families:
-        return BARE
-    family, count = families.most_common(1)[0]
-    written = tally((a for a in amounts if a.unit.family == family), lambda amount: amount.unit)
-    unit = max(written, key=lambda unit: (written[unit], -unit.scale))
-    header = re.findall(r"[^\W_]+|%", f"{context.name} {context.about}"[:200])
-    stated = [u for word in header if (u := units.split_unit(word)[0]).family == family]
-    if bare and stated:
-        return stated[-1] if unit.known else unit
-    # Among bare numbers, "3 left" is debris and "900 g" is on an unknown scale.
-    belongs = count >= bare or ((unit.known or count > 1) and _fits(unit, amounts))
-    return unit if belongs else BARE
-
-
-def _fits(unit: Unit, amounts: Sequence[Amount]) -> bool:
-    """Whether the numbers written with the unit are about as large as the bare ones."""
-
-    def sizes(wanted: Unit) -> arrays.Floats:
-        chosen = (amount for amount in amounts if amount.unit == wanted)
-        return np.concatenate(
-            [decimals.value(a.shape, a.terms[0][0], decimals.POINT) for a in chosen]
+    def is_usual(amount: Amount) -> bool:
+        marked = amount.currency or amount.unit != BARE or amount.label.endswith(":") or scores
+        if strange_word(amount) in other_adverbs:
+            return False
+        labelled = amount.label.lower() in ("", shared) or (
+            marked and _LABEL.fullmatch(amount.label)
+        )
+        return bool(labelled) and (
+            not amount.modifiers or (uniform and len(amounts) == len(shapes))
         )
 
-    bare, written = sizes(BARE), sizes(unit)
-    return bool(bare.min() / 3 <= written.min() and written.max() <= bare.max() * 3)
+    return [] if sums else list(filter(is_usual, amounts))
+
+
+def _is_bare_integer(amount: Amount) -> bool:
+    bare = amount.unit == BARE and not (amount.currency or amount.out_of or amount.high)
+    return bare and amount.shape.text[slice(*amount.terms[0].span)].isdigit()
+
+
+def _are_names(amounts: list[Amount], context: Context) -> bool:
+    """Whether the numbers only tell rows apart, as in "Flat 1", "Flat 2"."""
+    if not all(_is_bare_integer(a) and not a.label.endswith(":") for a in amounts):
+        return False
+    found = np.concatenate([a.shape.digits(*a.terms[0].span) for a in amounts])
+    first = context.conventions.grid.columns[0].name == context.name
+    named = first or context.named("name|title|model|item|product|label")
+    return named or (len(found) > 20 and len(np.unique(found)) > 0.9 * len(found))
+
+
+def _is_incidental(amounts: list[Amount]) -> bool:
+    """Whether the cells are names or descriptions that hold a number: "Zone 2", "2 bed flat"."""
+
+    labels = len({amount.label for amount in amounts}) > 1
+
+    def wording(amount: Amount) -> str:
+        remark = re.sub(r"\(.*\)", "", amount.remark)
+        remark = remark if len(_WORD.findall(remark)) > 1 else ""
+        return f"{amount.label if labels else ''} {remark}".strip().lower()
+
+    def is_name(amount: Amount) -> bool:
+        opening_hours = bool(amount.high) and ":" in amount.shape.text[amount.terms[0].span[0] :]
+        return opening_hours or (amount.label[-1:].isalpha() and _is_bare_integer(amount))
+
+    wordings = count_rows(amounts, wording)
+    varied = len(wordings) > 2 or (len(wordings) == 2 and "" not in wordings)
+    names = count_rows(amounts, is_name)
+    return names[True] > names[False] or (varied and 2 * wordings[""] < wordings.total())
+
+
+def _read_words(parsed: Parsed, shapes: Shapes, context: Context, *, zeros: bool) -> None:
+    """Reads cells such as "two", "★★★", "free" and "unlimited"."""
+    largest = np.fmax.reduce(parsed.values)
+    for shape in shapes:
+        if (word := shape.text.lower()) in units.NUMBER_WORDS:
+            parsed.values[shape.rows] = units.NUMBER_WORDS[word]
+        elif re.fullmatch(r"[★⭐]+☆*|\${1,5}|€{1,5}|£{1,5}", word) and not (
+            zeros and "$€£".count(word[0])
+        ):
+            parsed.values[shape.rows] = len(word.rstrip("☆"))
+        elif zeros and units.ZERO_WORDS.fullmatch(word):
+            parsed.values[shape.rows] = 0
+        elif word in units.UNLIMITED and largest > 0:
+            parsed.values[shape.rows] = 2 * largest
+            parsed.notes[:] = [_note(context, shape.cell, "twice the largest number")]
+
+
+def _note(context: Context, cell: str, how: str) -> str:
+    return f"Column {quoted(context.name)}: took {quoted(cell)} as {how}."

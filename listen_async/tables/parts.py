@@ -7,15 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from listen_async.tables import amounts, numbers
-from listen_async.tables.amounts import NUMBER, Amount
+from listen_async.tables.amounts import NUMBER, Amount, parse
 from listen_async.tables.context import Ambiguous, Context, Parsed
+from listen_async.tables.measure import count_rows, measure
 from listen_async.tables.shapes import Shape, Shapes
 from listen_async.tables.units import BARE, CURRENCY
+from listen_async.tables.vocabulary import Vocabulary
 
 MAX_PARTS = 6
 MIN_SHARE = 0.3  # of filled cells that must hold a part
-MAX_WORDS = 4  # for each number; more is prose
+MAX_WORDS = 5  # lower-case words for each number, beyond which the cells are prose
 
 _SEGMENT = re.compile(r"(?:[^|;\n()·•,/]|(?<=[0-9]),(?=[0-9])|(?<! )/)+")
 _LABEL = re.compile(r"\s*+(?:([^\W0-9][^0-9:=]*)[:=]\s*)?")
@@ -23,92 +24,105 @@ _LABEL = re.compile(r"\s*+(?:([^\W0-9][^0-9:=]*)[:=]\s*)?")
 _NUMBER = re.compile(
     rf"(?<![^\s])(?<! [x×] )(?:{CURRENCY} ?)?-?({NUMBER})(?P<more>(?:\+{NUMBER})*+)(?!:)"
 )
-_WORD = re.compile(r"[^\W0-9]{2,}")
+_LOWER_CASE = re.compile(r"(?<!\S)[a-zß-öø-ÿа-я]{2,}")
+
+
+def is_prose(shapes: Shapes) -> bool:
+    """Words that every cell shares are not prose, so a column with one wording never is."""
+    texts = [(shape.text, len(shape.rows)) for shape in shapes if re.search("[0-9]", shape.text)]
+    wordings = [tuple(_LOWER_CASE.findall(text)) for text, _ in texts]
+    words = sum(len(found) * rows for found, (_, rows) in zip(wordings, texts, strict=True))
+    numbers = sum(len(re.findall(NUMBER, text)) * rows for text, rows in texts)
+    return len(set(wordings)) > 1 and words > MAX_WORDS * numbers
 
 
 def parts(shapes: Shapes, context: Context) -> dict[str, Parsed]:
-    """By the word that tells each from the others."""
-    if shapes.unparsed:
+    """Each part under the word that tells it from the others."""
+    if shapes.unparsed or is_prose(shapes):
         return {}
-    ranges = [amounts.ends(shape) for shape in shapes]
-    if any(ranges):
-        ends = [
-            pair or [amounts.parse(shape)] * 2 for shape, pair in zip(shapes, ranges, strict=True)
-        ]
-        low, high = ([a for a in side if a] for side in zip(*ends, strict=True))
-        if 2 * sum(len(amount.shape.rows) for amount in low) > shapes.filled:
-            return {"from": _measure(low, shapes, context), "to": _measure(high, shapes, context)}
-    found = [pair for shape in shapes for pair in _amounts(shape)]
-    settled = numbers.in_context([amount for amount, _ in found], context)
-    words = sum(len(_WORD.findall(s.text)) * len(s.rows) for s in shapes)
-    if words > (MAX_WORDS + 1) * sum(len(amount.shape.rows) for amount in settled):
-        return {}
-    # A family that comes twice in a cell is forced apart by the next word: GB RAM, GB Storage.
-    seen = Counter((id(amount.shape), _family(amount)) for amount in settled)
-    twice = numbers.tally(settled, lambda a: (_family(a), seen[id(a.shape), _family(a)] > 1))
+    words = Vocabulary(shapes, context)
+    found = [amount for shape in shapes for amount in _amounts(shape, words)]
+    # A family that comes twice in a cell is told apart by the next word: GB RAM, GB Storage.
+    seen = Counter((id(amount.shape), _family(amount)) for amount in found)
+    twice = count_rows(found, lambda a: (_family(a), seen[id(a.shape), _family(a)] > 1))
+    # Titles give the memory of some items and the storage of others, in the same unit.
+    memory = count_rows((a for a in found if a.unit.family == "digital"), _is_memory)
     groups: dict[str, dict[int, Amount]] = defaultdict(dict)
     labels = {}
-    for amount, (_, label) in zip(settled, found, strict=True):
-        family = _family(amount)
+    for amount in found:
+        family, label = _family(amount), amount.label
         if not label and twice[family, True] * 4 > twice[family, False]:
-            label = amount.after.partition(" ")[0] or amount.unit.name
+            label = amount.remark.partition(" ")[0] if amount.unit.known else ""
+            label = label or amount.unit.name
+        label = label or ("RAM" if len(memory) > 1 and _is_memory(amount) else "")
         key = label.lower() or family
         labels[key] = label
-        groups[key].setdefault(id(amount.shape), amount)
-    readings: dict[str, Parsed] = {}
+        groups[key].setdefault(id(amount.shape), replace(amount, label=""))
+    columns: dict[str, Parsed] = {}
     for key, group in groups.items():
-        rows = sum(len(amount.shape.rows) for amount in group.values())
-        if rows < max(2, MIN_SHARE * shapes.filled) or len(readings) == MAX_PARTS:
+        rows = np.sort(np.concatenate([amount.shape.rows for amount in group.values()]))
+        if len(rows) < max(2, MIN_SHARE * shapes.filled) or len(columns) == MAX_PARTS:
             continue
-        reading = _measure(list(group.values()), shapes, context)
-        if reading.notes or np.fmin.reduce(reading.values) < np.fmax.reduce(reading.values):
-            readings[labels[key] or reading.unit or "number"] = reading
-    return readings
+        try:
+            part = measure(list(group.values()), shapes, context)
+        except Ambiguous as error:
+            part = Parsed("number", shapes.blank(), ambiguity=str(error))
+        part.unread = rows[np.isnan(part.values[rows])]
+        if part.ambiguity or np.fmin.reduce(part.values) < np.fmax.reduce(part.values):
+            columns[labels[key] or part.unit or "number"] = part
+    # Where nearly all cells give a part, one whose figures give none is in a form we cannot read.
+    silent = [
+        shape.rows
+        for shape in shapes
+        if re.search("[0-9]", shape.text)
+        and all(np.isnan(part.values[shape.rows[0]]) for part in columns.values())
+    ]
+    for part in columns.values() if 0 < 5 * sum(map(len, silent)) <= shapes.filled else ():
+        part.unread = np.union1d(part.unread, np.concatenate(silent))
+    return columns
 
 
-def _measure(group: list[Amount], shapes: Shapes, context: Context) -> Parsed:
-    try:
-        return numbers.measure(group, shapes, context)
-    except Ambiguous as error:
-        # The cells are still shown whole, so this is no reason to refuse the table.
-        return Parsed("number", shapes.blank(), notes=[str(error)])
+def _is_memory(amount: Amount) -> bool:
+    before = amount.shape.text[: amount.terms[0].span[0]]
+    return amount.remark.upper().startswith("RAM") or bool(re.search(r"(?<!B )\bRAM $", before))
 
 
 def _family(amount: Amount) -> str:
     return amount.unit.family or ("money" if amount.currency else "")
 
 
-def _amounts(shape: Shape) -> Iterator[tuple[Amount, str]]:
-    """Each with the label before it, as in "Beds: 3"."""
+def _amounts(shape: Shape, words: Vocabulary) -> Iterator[Amount]:
+    """The amounts in a cell. One that follows a word and a colon, as in "Beds: 3", has a label."""
     for segment in _SEGMENT.finditer(shape.text):
         end = segment.start() + len(segment[0].rstrip())
         label = _LABEL.match(shape.text, segment.start(), end)
         assert label
         name, start = (label[1] or "").strip(), label.end()
-        if whole := amounts.parse(shape, start, end):
-            # A word that clings to its number makes a name: 4wd, 5G.
-            clings = not whole.unit.known and " " not in segment[0].strip()
-            if name or whole.currency or not (whole.unit == BARE or clings):
-                yield _first_word(whole), name
-            continue
         text = shape.text[start:end]
-        found = list(_NUMBER.finditer(text))
-        for number, stop in zip(found, [*(n.start() for n in found[1:]), None], strict=False):
+        whole = re.match(rf"\W*+(?:{CURRENCY} ?)?[0-9]", text) and parse(shape, words, start, end)
+        if whole and not (whole.label or whole.several or whole.modifiers):
+            # A word that is joined to its number makes a name: 4wd, 5G.
+            named = not whole.unit.known and (" " not in text or whole.remark[:1].isupper())
+            if name or whole.currency or whole.out_of or not (whole.unit == BARE or named):
+                yield replace(whole, label=name)
+            continue
+        numbers = list(_NUMBER.finditer(text))
+        for number, stop in zip(numbers, [*(n.start() for n in numbers[1:]), None], strict=False):
             # Among other words, only a known unit shows that a number measures something.
-            tail = re.match(r" ?\S*(?: \S+)?", text[number.end() : stop])
+            tail = re.match(r" ?\S*(?: \w\S*)?", text[number.end() : stop])
             assert tail
             first = start + (number.end() - len(number["more"].rpartition("+")[2]))
             begin = first if number["more"] else start + number.start()
-            amount = amounts.parse(shape, begin, start + number.end() + tail.end())
-            if amount and amount.unit.known and amount.unit != BARE:
-                span = start + number.start(1), start + number.end(1)
-                yield replace(amount, terms=[(span, amount.unit)]), ""
-
-
-def _first_word(amount: Amount) -> Amount:
-    """Both "3 bed flat" and "2 bed house" count beds."""
-    span, unit = amount.terms[0]
-    if unit.known:
-        return amount
-    word = unit._replace(family=unit.family.partition(" ")[0], name=unit.name.partition(" ")[0])
-    return replace(amount, terms=[(span, word)])
+            if not re.search(
+                r"[0-9] ?(?:(?:-|to) ?|[x×](?: [^0-9|,;]*)?)$", shape.text[: start + number.start()]
+            ):
+                amount = parse(shape, words, begin, start + number.end() + tail.end())
+                grouped = " " in number[1] and number.start()  # "Nord 4 256GB" is not 4,256 GB.
+                if (
+                    amount
+                    and amount.unit.known
+                    and amount.unit.name not in ("", "B")
+                    and not (amount.modifiers or grouped)
+                ):
+                    span = start + number.start(1), start + number.end(1)
+                    yield replace(amount, terms=[amount.terms[0]._replace(span=span)])

@@ -17,12 +17,15 @@ from listen_async.tables.units import MISSING
 
 # A longer cell is never a quantity. This also bounds the time that any pattern takes on a cell.
 MAX_LENGTH = 120
-# Quantities never have this many. Only the commonest are parsed; the others count as strays.
+# Quantities never have this many. Only the commonest are parsed; the others stay unread.
 MAX_SHAPES = 20_000
 
 _MASK = bytes.maketrans(b"012345678", b"999999999")
-# One character for one, so that places in the text stay places in the cell.
-_PLAIN = str.maketrans("\xa0\u202f\u2009\t\r−–’′″”，．￥％：\ufe0f", "    \n--''\"\",.¥%: ")
+# Each character is replaced by exactly one, so that positions in the text hold for the cell too.
+_PLAIN = str.maketrans("\r−–—‐‑－’′″”，．￥＄％：／（）＋", "\n------''\"\",.¥$%:/()+")
+_PLAIN |= dict.fromkeys(
+    map(ord, "\t\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\u061c\ufe0f"), 32
+)
 
 
 @dataclass
@@ -50,7 +53,7 @@ class Shape:
 
 
 class Shapes(list[Shape]):
-    """Those of a column, leaving out cells that are marked as missing."""
+    """The shapes of a column, leaving out cells that are marked as missing."""
 
     def __init__(self, cells: pa.Array) -> None:
         self.size = len(cells)
@@ -72,9 +75,12 @@ class Shapes(list[Shape]):
         ends = np.cumsum(counts)[common]
         firsts = ends - counts[common]
         examples = arrays.take(cells, order[firsts]).to_pylist()
+        self.empty = np.zeros(self.size, bool)
         for cell, first, end in zip(examples, firsts, ends, strict=True):
             text = cell.translate(_PLAIN).strip() if len(cell) <= MAX_LENGTH else "…"
-            if text.lower() not in MISSING and text.lower() != "none":
+            if text.lower() in MISSING or text.lower() == "none":
+                self.empty[order[first:end]] = True
+            else:
                 self.append(Shape(cell, text, order[first:end], starts[first:end], buffer))
         self.unparsed = self.size - int(counts[common].sum())
         self.filled = self.unparsed + sum(len(shape.rows) for shape in self)

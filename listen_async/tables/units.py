@@ -1,11 +1,11 @@
-"""The words that stand beside a number, or in place of one."""
+"""Units of measurement, and the words that stand in place of a number."""
 
 import re
 from typing import NamedTuple
 
 
 class Unit(NamedTuple):
-    family: str  # units of one family convert to each other
+    family: str  # Units of one family convert to each other.
     scale: float
     name: str
     known: bool = True
@@ -13,85 +13,121 @@ class Unit(NamedTuple):
 
 BARE = Unit("", 1, "")
 
-# Spellings are matched without case or plural "s". The first is the one that is shown.
+# A unit's first spelling is the one that is shown. After a colon comes its name in CLDR, which
+# supplies its spellings in other languages.
 _FAMILIES: dict[str, dict[str, float]] = {
     "mass": {
-        "mg": 0.001,
-        "g|gr|gm|gram": 1,
-        "kg|kilo|kilogram": 1000,
-        "t|tonne": 1e6,
-        "oz|ounce": 28.349523125,
-        "lb|pound": 453.59237,
+        "mg:milligram": 0.001,
+        "g|gr|gm:gram": 1,
+        "kg|kilo:kilogram": 1000,
+        "t:tonne": 1e6,
+        "oz:ounce": 28.349523125,
+        "lb:pound": 453.59237,
     },
     "length": {
-        "mm": 1,
-        "cm": 10,
-        "m|meter|metre": 1000,
-        "km|kilometer|kilometre": 1e6,
-        "in|inch|inches|\"|''": 25.4,
-        "ft|foot|feet|'": 304.8,
-        "yd|yard": 914.4,
-        "mi|mile": 1_609_344,
+        "mm:millimeter": 1,
+        "cm:centimeter": 10,
+        "m|metre:meter": 1000,
+        "km|kilometre:kilometer": 1e6,
+        "in|inches|\"|'':inch": 25.4,
+        "ft|feet|':foot": 304.8,
+        "yd:yard": 914.4,
+        "mi:mile": 1_609_344,
     },
     "area": {
-        "m²|m2|㎡|sqm|sq m|qm": 1,
-        "sq ft|sqft|ft²|ft2|square feet": 0.09290304,
-        "acre": 4046.8564224,
-        "ha|hectare": 1e4,
-        "km²|km2": 1e6,
+        "m²|m2|㎡|sqm|sq m|qm|square metre:square-meter": 1,
+        "sq ft|sqft|ft²|ft2:square-foot": 0.09290304,
+        "acre:acre": 4046.8564224,
+        "ha:hectare": 1e4,
+        "km²|km2|sq km:square-kilometer": 1e6,
     },
-    "volume": {"ml|cc": 1, "cl": 10, "l|liter|litre": 1000, "fl oz": 29.5735, "m³|m3": 1e6},
-    "time": {
-        "ms": 0.001,
-        "s|sec|second": 1,
-        "min|minute": 60,
-        "h|hr|hour|std": 3600,
-        "days|d|day": 86_400,
-        "weeks|wk|week": 604_800,
-        "months|mo|mth|month": 2_629_800,
-        "years|y|yr|year": 31_557_600,
+    "volume": {
+        "ml|cc|cm³|cm3|ccm:milliliter": 1,
+        "cl": 10,
+        "l|L|litre:liter": 1000,
+        "fl oz": 29.5735,
+        "m³|m3": 1e6,
     },
-    "period": {
-        "per day|/day|a day|/night|per night|a night": 365,
-        "per week|/week|/wk|a week|pw|p/w|weekly": 52,
-        "per month|/month|/mo|/mth|a month|pcm|p/m|monthly": 12,
-        "per year|/year|/yr|a year|pa|p a|per annum|yearly|annually": 1,
+    "duration": {
+        "ms:millisecond": 0.001,
+        "s|sec:second": 1,
+        "min|mn:minute": 60,
+        "h|H|hr:hour": 3600,
+        "days|d:day": 86_400,
+        "weeks|wk:week": 604_800,
+        "months|mo|mth:month": 2_629_800,
+        "years|y|yr:year": 31_557_600,
     },
-    "data": {"KB|kib": 1, "MB|mib": 2**10, "GB|gib": 2**20, "TB|tib": 2**30},
-    "data rate": {"kbps|kbit/s": 1, "Mbps|mbit/s": 1e3, "Gbps|gbit/s": 1e6},
-    "frequency": {"Hz": 1, "kHz": 1e3, "MHz": 1e6, "GHz": 1e9},
-    "power": {"W|watt": 1, "kW": 1000, "hp|bhp": 745.7, "PS": 735.5},
+    "digital": {
+        "B:byte": 2**-10,
+        "KB|KiB:kilobyte": 1,
+        "MB|MiB|Mo:megabyte": 2**10,
+        "GB|GiB:gigabyte": 2**20,
+        "TB|TiB:terabyte": 2**30,
+        "PB|PiB": 2**40,
+    },
+    "data rate": {
+        "kbps|kbit/s|kb/s": 1,
+        "Mbps|Mbit/s|Mb/s": 1e3,
+        "Gbps|Gbit/s|Gb/s": 1e6,
+        "kB/s|KB/s|KBps": 8,
+        "MB/s|MBps": 8e3,
+        "GB/s|GBps": 8e6,
+        "TB/s": 8e9,
+    },
+    "frequency": {"Hz": 1, "kHz": 1e3, "MHz:megahertz": 1e6, "GHz:gigahertz": 1e9},
+    "power": {"W|w:watt": 1, "kW:kilowatt": 1000, "hp|bhp": 745.7, "PS": 735.5},
     "energy": {"Wh": 1, "kWh": 1000},
     "charge": {"mAh": 1, "Ah": 1000},
-    "speed": {"km/h|kmh|kph": 1, "mph": 1.609344, "m/s": 3.6},
+    "speed": {"km/h|kmh|kph:kilometer-per-hour": 1, "mph:mile-per-hour": 1.609344, "m/s": 3.6},
     "pixels": {"MP|megapixel": 1},
-    "share": {"%|percent": 1},
+    "concentr": {"%:percent": 1},
     "stars": {"stars|star|★|⭐": 1},
 }
-UNITS = {
-    spelling.lower(): Unit(family, scale, spellings.split("|")[0])
-    for family, units in _FAMILIES.items()
-    for spellings, scale in units.items()
-    for spelling in spellings.split("|")
-} | dict.fromkeys(["", "st", "nd", "rd", "th", "each", "*", "ono", "obo", "vb"], BARE)
+UNITS: dict[str, Unit] = {}  # by exact spelling, and by lower-case spelling where that is free
+CLDR_UNITS: dict[str, Unit] = {}
+for _family, _units in _FAMILIES.items():
+    for _entry, _scale in _units.items():
+        _spellings, _, _cldr = _entry.partition(":")
+        _unit = Unit(_family, _scale, _spellings.split("|")[0])
+        for _spelling in filter(None, [*_spellings.split("|"), _cldr]):
+            UNITS[_spelling] = _unit
+            UNITS.setdefault(_spelling.lower() if _spelling[1:] else _spelling, _unit)
+        if _cldr:
+            CLDR_UNITS[f"{_family}-{_cldr}"] = _unit
 
-MAGNITUDES = {"k": 1e3, "thousand": 1e3, "lakh": 1e5, "lac": 1e5, "l": 1e5, "cr": 1e7}
-MAGNITUDES |= {"crore": 1e7, "m": 1e6, "mn": 1e6, "mio": 1e6, "million": 1e6, "万": 1e4}
-MAGNITUDES |= {"b": 1e9, "bn": 1e9, "billion": 1e9}
+SI_PREFIXES = {"p": -12, "n": -9, "µ": -6, "μ": -6, "u": -6, "m": -3, "c": -2, "d": -1, "h": 2}
+SI_PREFIXES |= {"k": 3, "K": 3, "M": 6, "G": 9, "g": 9, "T": 12, "t": 12, "P": 15, "E": 18}
+SI_PREFIXES |= {"nano": -9, "micro": -6, "milli": -3, "kilo": 3, "mega": 6, "giga": 9, "tera": 12}
 
-CURRENCY = (
-    r"(?:[A-Z]{0,3}[$€£¥₹₩₽₺₪฿₫₱₦₴元円]|(?:USD|EUR|GBP|JPY|CNY|RMB|INR|CHF|CAD|AUD|NZD|HKD|SGD|SEK"
-    r"|NOK|DKK|PLN|CZK|HUF|RON|RUB|TRY|BRL|MXN|ZAR|KRW|AED|SAR|ILS|THB|IDR|MYR|PHP|PKR|VND|RM|Rp"
-    r"|Rs|Kč|(?i:zł|kr|usd|eur|gbp|euros?|dollars?))(?![^\W0-9])\.?)"
-)
+# What a price or an allowance is for. The scale is how many of them make a year. An hour converts
+# to no other period, because a wage is not paid for every hour of the year.
+_PERIODS = {
+    "hour": (0, "hourly|ph|p/h|stündlich"),
+    "day": (365, "daily|nightly|täglich"),
+    "week": (52, "weekly|pw|p/w|wöchentlich"),
+    "month": (12, "monthly|pcm|p/m|monatlich|mtl|mensuel|mensual|mensal|mensile|mies"),
+    "year": (1, "yearly|annually|annual|pa|p a|jährlich|annuel|anual"),
+}
+PERIODS = {
+    spelling: Unit("period" if count else name, count or 1, f"per {name}")
+    for name, (count, adverbs) in _PERIODS.items()
+    for spelling in (UNITS[name].name, *adverbs.split("|"))
+}
+PERIODS |= {"night": PERIODS["days"], "annum": PERIODS["years"]}
+
+# \w would leave out the vowel marks of scripts such as Devanagari and Thai.
+LETTER = r"(?:[^\W\d_]|[׳״॰\u0900-\u0903\u093a-\u094f\u0e31-\u0e3a\u0e47-\u0e4e㎡])"
+SIGN = r"[A-Z]{0,3}[$£¥฿₠-⃀]"
+# This only tells figures from words, so it need not know each currency.
+CURRENCY = rf"(?:{SIGN}|[元円]|(?:USD|EUR|GBP|CHF|[A-Z]{{2}}[DKRY](?= [0-9])|R[Mps]|Kč|zł|kr)\b\.?)"
 FIGURE = re.compile(rf"[-−+(~ ]*+(?:{CURRENCY}\s*)?[-.]?[0-9]")  # how a number or date starts
-_SIGNS = {"$": "USD US$ DOLLAR DOLLARS", "€": "EUR EURO EUROS", "£": "GBP", "₹": "INR RS"}
-_SIGNS |= {"¥": "JPY CNY RMB 元 円", "zł": "PLN ZŁ", "kr": "KR SEK NOK DKK", "HK$": "HKD"}
-_SIGN_OF = {name: sign for sign, names in _SIGNS.items() for name in names.split()}
 
 _COUNTING = "zero one two three four five six seven eight nine ten eleven twelve"
 NUMBER_WORDS = {word: number for number, word in enumerate(_COUNTING.split())}
-ZERO_WORDS = {"non-stop", "nonstop", "non stop", "direct", "free", "studio", "ground"}
+ZERO_WORDS = re.compile(
+    r"non.?stop|direct|free|gratis|gratuit|kostenlos|studio|ground(?: floor)?(?: out of [0-9]+)?"
+)
 UNLIMITED = {"unlimited", "unltd", "∞", "unbegrenzt", "illimité"}
 YES = {"yes", "y", "true", "✓", "✔", "✅", "ja", "wahr", "oui", "vrai", "sí", "si", "tak", "是"}
 NO = {"no", "n", "false", "✗", "✘", "❌", "nein", "falsch", "non", "faux", "nie", "否"}
@@ -103,22 +139,12 @@ MISSING = {
     *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 }
 
-_WORD = re.compile(r"[^\W0-9]+|[^\w\s]")
 
-
-def currency(written: str) -> str:
-    written = written.rstrip(".")
-    return _SIGN_OF.get(written.upper(), written)
-
-
-def split_unit(words: str) -> tuple[Unit, str]:
-    """The unit that `words` start with, and the words after it: "GB RAM" is GB, then "RAM"."""
-    pieces = words.replace(".", " ").replace("/ ", "/").split()
-    for count in (2, 1) if pieces else (0,):
-        spelling = " ".join(pieces[:count]).lower()
-        unit = UNITS.get(spelling) or UNITS.get(spelling.removesuffix("s"))
-        if unit and pieces[:1] != ["G"]:  # 5G is not five grams
-            return unit, " ".join(pieces[count:])
-    # Three letters make one family of "bed", "beds" and "bedrooms".
-    family = " ".join(word[:3] for word in _WORD.findall(words.lower()))
-    return Unit(family, 1, words, known=False), ""
+def known_unit(written: str) -> Unit | None:
+    """Ignores case and a plural "s", except in a single letter: 5G is not five grams."""
+    word = " ".join(written.replace(".", " ").split())
+    if word in UNITS or len(word) < 2:
+        return UNITS.get(word)
+    return UNITS.get(word.lower()) or (
+        UNITS.get(word.lower().removesuffix("s")) if word[2:] else None
+    )

@@ -142,7 +142,7 @@ def test_saving_again_restores_a_damaged_snapshot(tmp_path, suffix):
 
 
 def test_a_released_snapshot_opens_and_is_saved_under_the_same_name(tmp_path):
-    stored = Path(__file__).parents[1] / "stored/version-1/run/scenarios"
+    stored = Path(__file__).parents[1] / "store/version-1/run/scenarios"
     for path in stored.glob("*.json"):
         snapshot.save(tmp_path, snapshot.load(stored, json.loads(path.read_bytes())["name"]))
     assert {path.name for path in tmp_path.iterdir()} == {path.name for path in stored.iterdir()}

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from listen_async.errors import BadInput
+from listen_async.tables.literals import read_literal
 from listen_async.tables.read import read_table
 
 NAN = np.nan
@@ -148,9 +149,9 @@ def test_clock_times():
     [
         ("01/02/1970|03/04/1970", "day-first", 31 * 86400),
         ("01/02/1970|03/04/1970", "month-first", 86400),
-        ("1.200|950", "decimal-comma", 1200),
-        ("1.200|950", "decimal-point", 1.2),
-        ("€1.200|€1.350", "decimal-comma", 1200),
+        ("1.205|950", "decimal-comma", 1205),
+        ("1.250 kg|2.400 kg", "decimal-point", 1.25),
+        ("€1.799|€1.659", "decimal-comma", 1799),
         ("1,250|2,5|3.5", "decimal-point", 1250),
         ("$5|€6", "number", 5),
     ],
@@ -274,3 +275,126 @@ def test_one_grouped_number_among_many_is_not_taken_for_a_decimal(read):
     rows = ["1,5;950"] * 1000
     rows[7] = "1,5;1.200"
     assert read("area;rent\n" + "\n".join(rows))["rent"].values[7] == 1200
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        # Ranges and scale words
+        ("1,2-1,5 Mio. €|800.000 €|€900-1,2k", [1.35e6, 8e5, 1050]),
+        ("$2-5 B|$1-2m|Less than $1 million (USD)", [3.5e9, 1.5e6, 1e6]),
+        ("1,2 Milliarden|850 Millionen|1 Billion", [1.2e9, 8.5e8, 1e12]),
+        ("R$ 450 mil|R$ 1,2 mi|R$ 2 bi", [4.5e5, 1.2e6, 2e9]),
+        ("$1.5 mil|$800k|$700k|$3M", [NAN, 8e5, 7e5, 3e6]),
+        ("Rp 850 jt|Rp 1,2 M", [8.5e8, 1.2e9]),
+        ("1億2000万円|3500万円", [1.2e8, 3.5e7]),
+        ("2 millions d'euros|850 k€", [2e6, 8.5e5]),
+        ("€ 425.000 k.k.|€ 510.000 v.o.n.", [425_000, 510_000]),
+        ("2700K|3000K", [2700, 3000]),
+        # Units
+        ("500 mW|2 W|3 MW", [500, 2000, 3e9]),
+        ("4.7 kΩ|470 Ω", [4700, 470]),
+        ("12 gflops|1.5 tflops|800 mflops", [12_000, 1.5e6, 800]),
+        ("12 pages|300 Pages|1 page", [12, 300, 1]),
+        ("100 Mbps|50 MB/s", [100, 400]),
+        ("512 Mo|2 Go", [512, 2048]),
+        ("3 Tage|2 Wochen", [3, 14]),
+        ("2時間30分|45分", [150, 45]),
+        ("6m|2y|1y 6m", [6, 24, 18]),
+        ("15 in display|13 in", [15, 13]),
+        ("-5 °C|20 °C|68 °F", [-5, 20, NAN]),
+        ("95%|0.8|85%", [95, NAN, 85]),
+        # Periods and rates
+        ("800 € pro Monat|9.600 € pro Jahr|900 €/Monat", [800, 800, 900]),
+        ("$25 per hour|$80,000|$95,000", [NAN, 80e3, 95e3]),
+        ("£300 pw|£1,300|£900", [NAN, 1300, 900]),
+        ("800 zł miesięcznie|2 600 zł kwartalnie|900 zł miesięcznie", [800, NAN, 900]),
+        ("$5 per 100g|$6 per 100g|$7 per 250g", [5, 6, NAN]),
+        # Thousands
+        ("1.150 kg|740 kg", [1150, 740]),
+        ("12.990 €|8.499 €", [12_990, 8499]),
+        ("3.456 Einwohner|12.001 Einwohner", [3456, 12_001]),
+        ("4.125%|3.875%", [4.125, 3.875]),
+        ("$3.456 T|$912.345 B", [3.456e12, 912.345e9]),
+        # Labels, remarks and second amounts
+        ("評価4.5|評価3.9", [4.5, 3.9]),
+        ("4.5 Excellent|3.9 Good", [4.5, 3.9]),
+        ("1.150 € zzgl. 180 € NK|740 €", [1150, 740]),
+        ("$(1,200)|$500|$-9", [-1200, 500, -9]),
+        *(
+            (f"{cell}|$30|$25|$40", [NAN, 30, 25, 40])
+            for cell in [
+                *("$40 now $15", "$30 for 3 months", "2 for $35", "Save $30", "$30 loss"),
+                *("AU $30", "Weekly rent: $30", "$30 x 2", "$30 or $35", "$30 + $5", "$3 tūkst"),
+            ]
+        ),
+        *(
+            (f"{cell}|1|2|3", [NAN, 1, 2, 3])
+            for cell in ['1/2"', "1 1/2", "1.2×10^3", "2 below zero", "2€50", "2 dozen"]
+        ),
+    ],
+)
+def test_a_cell_is_right_or_unread(cells, values):
+    read = column(cells)
+    np.testing.assert_allclose(read.values, values)
+    assert (read.unread.tolist(), read.missing) == (np.flatnonzero(np.isnan(values)).tolist(), 0)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        *("JPY 500|CNY 700", "500円|700元", "900 kr|850 SEK|700 DKK", "$5|CA$7", "$5 USD|$7 CAD"),
+        *("900 svenska kronor|850 danske kroner", "1,799 €|1,659 €", "$1,250|$2,300|$12,50"),
+    ],
+)
+def test_more_ambiguous_columns(cells):
+    assert column(cells).ambiguity
+
+
+def test_one_foreign_price_among_many_is_unread():
+    read = column(["€5"] * 30 + ["$5", ""])
+    assert (read.ambiguity, read.unread.tolist(), read.missing) == ("", [30], 1)
+
+
+@pytest.mark.parametrize(
+    ("cells", "missing"),
+    [("Na|Mg|K", 0), ("Available|Unavailable", 0), ("NA|red|blue", 1), ("NA|M|F", 1)],
+)
+def test_a_level_that_looks_like_a_missing_value(cells, missing):
+    assert column(cells).missing == missing
+
+
+def test_a_title_gives_no_wrong_part():
+    titles = ["Nord 4 256GB", "Edge 128GB", "Moto 8GB RAM", "Edge Pro 512GB", "Nova 12GB RAM"]
+    found = {c.name: c.values for c in table(titles).columns if c.part_of}
+    expected = {"x GB": [NAN, 128, NAN, 512, NAN], "x RAM": [NAN, NAN, 8, NAN, 12]}
+    np.testing.assert_equal(found, {name: np.array(values) for name, values in expected.items()})
+
+
+@pytest.mark.parametrize(
+    ("cells", "literal", "value"),
+    [
+        ("256 GB|512 GB", "1 TB", 1024),
+        ("256 GB|512 GB", "2 kg", None),
+        ("256 GB|512 GB", "300", 300),
+        ("256 GB|512 GB", "N/A", None),
+        ("82 TFLOPS|9 TFLOPS", "500 GFLOPS", 0.5),
+        ("2h 50m|45m", "1.5 hours", 90),
+        ("740 €|1.150 €|980,50 €", "€1,400", 1400),
+        ("740 €|1.150 €", "1.400 €", 1400),
+        ("740 €|1.150 €", "$900", None),
+        ("£1,300 pcm|£900 pcm", "£300 pw", 1300),
+        ("$1.2M|$900k", "2 million", 2e6),
+        ("4.5/5|3/5", "8/10", 4),
+        ("non-stop|2 stops", "non-stop", 0),
+        ("yes|no", "true", 1),
+        (["8 GB RAM | 1 TB SSD", "4 GB RAM | 64 GB SSD", "4 GB RAM | 32 GB SSD"], "2 TB", 2048),
+        ("1970-01-05|1970-02-01", "3 janvier 1970", 2 * 86400),
+        ("13/01/1970|01/02/1970", "02/01/1970", 86400),
+        ("1970-01-05|1970-02-01", "02/01/1970", None),
+        ("1970-01-05|1970-02-01", "Jan 3", 2 * 86400),
+        ("06:20|18:00", "7 pm", 19 * 3600),
+    ],
+)
+def test_a_literal_is_read_on_the_scale_of_a_column(cells, literal, value):
+    assert read_literal(literal, table(cells).columns[-1]) == value

@@ -13,11 +13,12 @@ from pyarrow import parquet
 
 from listen_async.errors import BadInput
 from listen_async.tables.kinds import KINDS
+from listen_async.tables.literals import read_literal
 from listen_async.tables.read import read_table
 
 WORDS = """0 1 7 12 31 250 2024 00000000000000000001 e9 e-400 ５ ٣ ² $ € Rs k M L m h min kg GB
 % ★ . , ' " - + / : ( ) | ; = { [ T pm Jan Sat İ ſ yes Total id date N/A to stops 12:30 1/2/2024
-½ 10-20 unlimited Uhr Subtotal * # ```"""
+½ 10-20 unlimited Uhr Subtotal * # ``` 万 円 млн mil Mio USD kr per month x of août ° ± µ TFLOPS"""
 PIECES = [*WORDS.split(), *" \xa0\n\r\t\0\x1b\ufe0f", " out of 5"]
 cells = st.lists(st.sampled_from(PIECES), max_size=6).map("".join)
 quick = settings(
@@ -42,7 +43,9 @@ def assert_sound(table):
 def test_any_cells(name, column, kind):
     with suppress(BadInput):
         rows = [{name: "a", "x": cell} for cell in column]
-        assert_sound(read_table(rows, kinds={"x": kind} if kind else None))
+        assert_sound(table := read_table(rows, kinds={"x": kind} if kind else None))
+        literal = read_literal(name, table.columns[-1])
+        assert literal is None or np.isfinite(literal)
 
 
 @quick

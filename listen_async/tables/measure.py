@@ -1,0 +1,220 @@
+"""A column's amounts, brought to one currency, unit and period."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from listen_async.tables import decimals, locales
+from listen_async.tables.amounts import HARMLESS, Amount
+from listen_async.tables.arrays import Floats
+from listen_async.tables.context import Context, Parsed
+from listen_async.tables.shapes import Shapes
+from listen_async.tables.units import BARE, PERIODS, UNITS, Unit, known_unit
+
+T = TypeVar("T")
+
+_FLOOR = (
+    r"floor|stor[e]?y|stock|geschoss|[eé]tage|piso|planta|piano|andar|pi[eę]tro|этаж|rank|place"
+)
+_RATING = r"rating|score|stars|grade|mark|note|bewertung"
+
+
+def measure(amounts: Sequence[Amount], shapes: Shapes, context: Context) -> Parsed:
+    """An amount that measures something else than the rest of the column stays unread."""
+    amounts, currency = _in_one_currency(_settled(amounts), context)
+    unit, stated = _commonest(amounts, lambda amount: amount.unit, context)
+    amounts = [amount for amount in amounts if amount.unit.family in ("", unit.family)]
+    per, per_stated = _commonest(amounts, lambda amount: amount.per, context)
+    amounts = [amount for amount in amounts if amount.per.family in ("", per.family)]
+    if not unit.known:  # 4K is no number beside 1080p.
+        amounts = [a for a in amounts if a.unit != BARE or a.terms[0].factor == 1]
+    style = decimals.style([*amounts, *(a.high for a in amounts if a.high)], context)
+    # Shops put every count of reviews in brackets, and accountants only what is negative.
+    accounts = bool(currency) or (unit.known and not all(a.bracketed for a in amounts))
+    ranged = any(amount.high for amount in amounts)
+    values = shapes.blank()
+    low, high = (shapes.blank(), shapes.blank()) if ranged else (values, values)
+    for amount in amounts:
+        rows, ends = amount.shape.rows, convert(amount, unit, per, style)
+        sign = -1 if amount.bracketed and accounts and not amount.negative else 1
+        values[rows] = sign * ((ends[0] + ends[1]) / 2 if amount.high else ends[0])
+        if ranged:
+            low[rows], high[rows] = ends
+    name = _scale_scores(amounts, values, context) or unit.name
+    if not stated and not _drop_misfits(values, amounts, lambda a: a.unit != BARE, 3):
+        name = name if unit == BARE else ""
+    if not per_stated and not _drop_misfits(values, amounts, lambda a: a.per != BARE, 1.5):
+        per = BARE
+    _drop_misfits(
+        values, amounts, lambda a: bool(strange_word(a)) or bool(a.label), 5, suspect=True
+    )
+    name = f"{currency} {name}".strip() + ("" if per.name.startswith("/") else " ") + per.name
+    parsed = Parsed("number", values, name.strip())
+    if ranged:
+        for word, end in ("from", low), ("to", high):
+            parsed.parts[word] = Parsed(
+                "number", np.where(np.isnan(values), np.nan, end), parsed.unit
+            )
+    return parsed
+
+
+def convert(amount: Amount, unit: Unit, per: Unit, style: str) -> tuple[Floats, Floats]:
+    """The low and the high end for each row of the amount's shape. They differ only in a range."""
+    low = _total(amount, unit, per, style)
+    if not amount.high:
+        return low, low
+    high, factor = _total(amount.high, unit, per, style), amount.high.terms[0].factor
+    if amount.terms[0].factor == 1 != factor:
+        # The scale belongs to both ends in "30-40k", but only to the last in "900-1.2k".
+        scaled = (low * factor).round(6)
+        low = np.where(scaled <= high, scaled, np.where(100 * low >= high, low, np.nan))
+    return np.where(low <= high, low, np.nan), high
+
+
+def _total(amount: Amount, unit: Unit, per: Unit, style: str) -> Floats:
+    shape, total = amount.shape, np.zeros(len(amount.shape.rows))
+    for term in amount.terms:
+        part = decimals.value(shape, term.span, style) + amount.fraction * (term is amount.terms[0])
+        part = part if term.factor == 1 else (part * term.factor).round(6)
+        total += part if term.unit in (BARE, unit) else part * term.unit.scale / unit.scale
+    if amount.fee:
+        total[2 * decimals.value(shape, amount.fee, style) > total] = np.nan
+    if re.search("[0-9]", shape.text[slice(*amount.fixed)]):
+        digits = shape.digits(*amount.fixed)
+        total[digits != digits[0]] = np.nan
+    if amount.per not in (BARE, per):
+        total = total * amount.per.scale / per.scale
+    return -total if amount.negative else total
+
+
+def count_rows(amounts: Iterable[Amount], key: Callable[[Amount], T]) -> Counter[T]:
+    counts: Counter[T] = Counter()
+    for amount in amounts:
+        counts[key(amount)] += len(amount.shape.rows)
+    return counts
+
+
+def _settled(amounts: Sequence[Amount]) -> list[Amount]:
+    """Reads cells in the light of others: "4 stars" beside "4/5", "59:30" beside "1:02:10"."""
+    scores = any(amount.out_of for amount in amounts)
+    seconds = any(len(a.terms) == 3 and ":" in a.shape.text for a in amounts)
+
+    def settle(amount: Amount) -> Amount:
+        units = [term.unit for term in amount.terms]
+        if scores and amount.unit.family == "stars":
+            units = [BARE]
+        elif seconds and len(units) == 2 and re.match("[0-9]+:", amount.shape.text):
+            units = [UNITS["min"], UNITS["s"]]
+        terms = [term._replace(unit=unit) for term, unit in zip(amount.terms, units, strict=False)]
+        return replace(amount, terms=terms)
+
+    return list(map(settle, amounts) if scores or seconds else amounts)
+
+
+def _in_one_currency(amounts: list[Amount], context: Context) -> tuple[list[Amount], str]:
+    """Keeps money or things with a unit, whichever is commoner. Gives the currency's sign too."""
+    written = count_rows(amounts, lambda amount: amount.currency)
+    del written[""]
+    if written.total() <= count_rows(amounts, lambda amount: amount.unit != BARE)[True]:
+        return [amount for amount in amounts if not amount.currency], ""
+    amounts = [amount for amount in amounts if amount.unit == BARE]
+    usual = written.most_common(1)[0][0]
+    signs = {a.high.currency for a in amounts if a.high and a.high.currency} | written.keys()
+    if len(signs) > 1 and context.forced not in ("number", *decimals.STYLES):
+        codes, same = locales.currency_codes(usual), {""}
+        for sign in sorted(signs, key=lambda sign: (-written[sign], sign)):
+            if shared := codes & locales.currency_codes(sign):
+                codes, same = shared, same | {sign}
+        foreign = [a for a in amounts if not {a.currency, (a.high or a).currency} <= same]
+        if 20 * sum(len(amount.shape.rows) for amount in foreign) > written.total():
+            example = next(a.shape.text for a in amounts if a.currency == usual)
+            why = f"is in another currency than {example!r}, and no rate is known"
+            shape = foreign[0].shape
+            raise context.ambiguous(shape.rows[0], shape.text, why, ("text", "number"))
+        amounts = [a for a in amounts if {a.currency, (a.high or a).currency} <= same]
+    return amounts, locales.currency_sign(usual)
+
+
+def _commonest(
+    amounts: Sequence[Amount], key: Callable[[Amount], Unit], context: Context
+) -> tuple[Unit, bool]:
+    """The column's unit or period, and whether it comes from the header."""
+    written = count_rows(amounts, key)
+    bare = written.pop(BARE, 0)
+    if not written:
+        return BARE, False
+    families = count_rows((a for a in amounts if key(a) != BARE), lambda a: key(a).family)
+    family, count = families.most_common(1)[0]
+    unit = max((u for u in written if u.family == family), key=lambda u: (written[u], -u.scale))
+    for word in re.findall(r"[^\W_]+|%", f"{context.name} {context.about}"[:200])[::-1] * bool(
+        bare
+    ):
+        found = known_unit(word)
+        for stated in (found, PERIODS.get(found.name if found else word.lower())):
+            if stated and stated.family == family:
+                return stated, True
+    # One "3 left" among bare numbers is debris, and not the unit of them all.
+    suffix = len(unit.name) == 1 and unit.name.isupper() and bare > 0  # "10 S" beside 10 is a name.
+    return BARE if not unit.known and (count == 1 < bare or suffix) else unit, False
+
+
+def strange_word(amount: Amount) -> str:
+    """A word after the number that we do not know, where a scale or a period could stand."""
+    plain = amount.unit != BARE or amount.out_of or HARMLESS.match(amount.remark)
+    return "" if plain or not amount.remark[:1].isalpha() else amount.remark.split()[0]
+
+
+def _drop_misfits(
+    values: Floats,
+    amounts: Sequence[Amount],
+    marked: Callable[[Amount], bool],
+    factor: float,
+    *,
+    suspect: bool = False,
+) -> bool:
+    """Where only some cells have a mark such as a unit, the fewer must match the rest in size.
+
+    "900 g" among 1.2 and 1.4 is on another scale, and becomes NaN. Zero fits any scale. With
+    `suspect`, the marked cells are the ones checked unless they are nearly all. Returns whether
+    any marked cell is left.
+    """
+    groups = [[a.shape.rows for a in amounts if marked(a) == wanted] for wanted in (True, False)]
+    if not all(groups):
+        return bool(groups[0])
+    with_mark, without = (rows[np.abs(values[rows]) > 0] for rows in map(np.concatenate, groups))
+    fewer = suspect and 4 * len(without) > len(with_mark)
+    few, many = (
+        (with_mark, without) if fewer or len(with_mark) < len(without) else (without, with_mark)
+    )
+    if len(few):
+        sizes, usual = np.abs(values[few]), np.abs(values[many])
+        values[few[(sizes < usual.min() / factor) | (sizes > usual.max() * factor)]] = np.nan
+    return any(np.isfinite(values[rows]).any() for rows in groups[0])
+
+
+def _scale_scores(amounts: Sequence[Amount], values: Floats, context: Context) -> str:
+    """Brings "8/10" to the scale of "4 out of 5", and names that scale.
+
+    A place such as floor "3 out of 4" is no score, and stays 3.
+    """
+    scores = [(amount.shape, amount.out_of) for amount in amounts if amount.out_of]
+    if not scores:
+        return ""
+    rows = np.concatenate([shape.rows for shape, _ in scores])
+    most = np.concatenate([shape.digits(*found.span("most")) for shape, found in scores])
+    scales, counts = np.unique(most, return_counts=True)
+    if context.named(_FLOOR):
+        return ""
+    values[rows[values[rows] > most]] = np.nan
+    if len(scales) == 1 or set(scales) <= {5, 10, 20, 100} or context.named(_RATING):
+        usual = scales[counts.argmax()]
+        values[rows] = np.where(most == usual, values[rows], values[rows] * usual / most)
+        return f"out of {usual:g}"
+    for shape, found in scores:
+        if found["how"] == "/":  # It may as well be a fraction or a day.
+            values[shape.rows] = np.nan
+    return ""

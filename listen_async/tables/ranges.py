@@ -1,0 +1,52 @@
+"""Cells that state one quantity with two numbers: "$40-60k", or "128GB SSD + 1TB HDD"."""
+
+import re
+from dataclasses import replace
+
+from listen_async.tables.amounts import Amount, parse
+from listen_async.tables.shapes import Shape
+from listen_async.tables.units import BARE, SIGN
+from listen_async.tables.vocabulary import Vocabulary
+
+_RANGE = re.compile(
+    r"[^0-9]*+[0-9].*?(?<=\S)"
+    r"(?P<dash> ?(?:-|~|〜|～|\.\.+) ?| (?:to|and|bis|à|a|al|até|do|tot|till?|до) )"
+    rf"(?=-?(?:{SIGN}|[A-Z]{{3}}|R[Mps]\.?)? ?[0-9])"
+)
+_SUMMED = ("digital", "mass", "volume", "duration", "energy")
+
+
+def parse_range(shape: Shape, words: Vocabulary) -> Amount | None:
+    """The low end of a range, which holds the high end and takes from it what it lacks."""
+    if not (found := _RANGE.match(shape.text)):
+        return None
+    low = parse(shape, words, 0, found.start("dash"))
+    high = low and parse(shape, words, found.end(), currency=low.currency)
+    if not (low and high) or low.remark or high.label or low.out_of or high.out_of:
+        return None
+    if low.unit.family not in ("", high.unit.family) or low.per not in (BARE, high.per):
+        return None
+    priced = re.search(f"{SIGN}|[/(]|per|pro", shape.text[found.end() :])
+    if low.currency and not priced and (high.remark or high.per.family[:1] == "/"):
+        return None  # "$5 - 8 pens"
+    if low.unit != BARE and ("and" in found["dash"] or re.match("[A-Z]", high.remark)):
+        return None  # "1 hour and 30 minutes", or "8GB - 256GB SSD"
+    low.currency = low.currency or high.currency
+    if low.unit == BARE:
+        low.terms = [term._replace(unit=high.terms[0].unit) for term in low.terms]
+    modifiers = low.modifiers | high.modifiers
+    return replace(low, per=high.per, remark=high.remark, modifiers=modifiers, high=high)
+
+
+def parse_sum(shape: Shape, words: Vocabulary) -> Amount | None:
+    """Parts of one whole. Memory and storage are not one whole, although they share a unit."""
+    if "+" not in shape.text or re.search(r"(?i)\bR[AO]M\b", shape.text):
+        return None
+    pieces = re.finditer(r"[^+\s](?:[^+]*[^+\s])?", shape.text)
+    parsed = [parse(shape, words, *piece.span()) for piece in pieces]
+    plain = [a for a in parsed if a and not (a.modifiers or a.several or a.negative or a.label)]
+    if len(plain) < max(2, len(parsed)) or len({(a.unit.family, a.per) for a in plain}) > 1:
+        return None
+    if plain[0].unit.family not in _SUMMED:
+        return None
+    return replace(plain[0], terms=[term for a in plain for term in a.terms], several=True)

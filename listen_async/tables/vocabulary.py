@@ -1,0 +1,212 @@
+"""What the words after a column's numbers mean, judged by the other words in that column.
+
+"m" is a metre beside "km", a minute beside "h" and a million beside "k". "billion" is a thousand
+times larger in German than in English. "TFLOPS" has a prefix because "GFLOPS" is there too.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import takewhile
+
+from listen_async.tables import locales
+from listen_async.tables.context import Context
+from listen_async.tables.shapes import Shapes
+from listen_async.tables.units import CLDR_UNITS, LETTER, SI_PREFIXES, SIGN, UNITS, Unit, known_unit
+
+WORD = rf"(?:(?:k?m|cm|ft)[23](?![0-9])|°?{LETTER}++|''|[%‰°℃℉'\"★⭐])"
+
+
+_PHRASES = [re.compile(rf"{WORD}(?:(?:\.? |[./]){WORD}){{{more}}}\.?") for more in (2, 1, 0)]
+_AFTER_NUMBER = re.compile(rf"[0-9]\+?[ -]?(?={WORD})")
+MONEY = re.compile(rf"{SIGN}|\b(?:R[ps]|Ft|TL|zł|Kč)\b")
+# Powers of ten for the abbreviations that CLDR lacks. English "mil" is read as no number at all,
+# because it is a million in English and a thousand in Spanish.
+_ENGLISH = {"k": 3, "m": 6, "mm": 6, "mn": 6, "mln": 6, "b": 9, "g": 9, "bn": 9, "bln": 9, "t": 12}
+_ENGLISH |= {"tn": 12, "trn": 12, "thousands": 3, "millions": 6, "billions": 9, "grand": 3}
+_INDIAN = {"lac": 5, "lacs": 5, "lakhs": 5, "crores": 7, "lpa": 5}
+_MAX_WORDS = 200  # the commonest words, which are all that the others are compared with
+
+
+def is_unspaced(letter: str) -> bool:
+    """Whether a letter is Thai, Japanese, Chinese or Korean, where words may run together."""
+    return "\u0e00" <= letter <= "\u0e7f" or "\u3040" <= letter <= "\ud7af"
+
+
+def phrases(text: str, at: int) -> Iterator[tuple[str, int]]:
+    """The runs of up to three words that start at `at`, longest first, each with its end."""
+    for pattern in _PHRASES:
+        if found := pattern.match(text, at):
+            yield found[0].rstrip("."), found.end()
+    if found and is_unspaced(text[at]):
+        yield from ((text[at:end], end) for end in range(found.end() - 1, at, -1))
+
+
+class Vocabulary:
+    def __init__(self, shapes: Shapes, context: Context) -> None:
+        self._shapes, self._context = shapes, context
+        self._units: dict[str, Unit] = {}
+
+    def scale(self, text: str, at: int, money: bool) -> tuple[float, int]:
+        """The factor of a scale word at `at`, and its end. It is NaN if languages disagree."""
+        for word, end in phrases(text, at):
+            if word in self._powers and self._is_scale(word, text, at, end, money):
+                power = self._powers[word]
+                return math.nan if power is None else 10.0**power, end
+        return 1, at
+
+    def unit(self, text: str, at: int) -> tuple[Unit, int] | None:
+        """The unit at `at`, and its end. A word that we do not know is a unit of its own."""
+        found = list(phrases(text, at))
+        for word, end in found:
+            if self._meanings(word):
+                return self._resolve(word), end
+        word, end = next((one for one in found if re.fullmatch(WORD, one[0])), ("", at))
+        return (self._resolve(word), end) if word else None
+
+    @cached_property
+    def _phrases(self) -> list[tuple[list[str], int]]:
+        return [
+            ([word for word, _ in phrases(shape.text, found.end())], len(shape.rows))
+            for shape in self._shapes
+            for found in _AFTER_NUMBER.finditer(shape.text)
+        ]
+
+    @cached_property
+    def _words(self) -> Counter[str]:
+        """The first word after each number, with its count of rows."""
+        words: Counter[str] = Counter()
+        for found, count in self._phrases:
+            words[next(word for word in found if re.fullmatch(WORD, word))] += count
+        return Counter(dict(words.most_common(_MAX_WORDS)))
+
+    @cached_property
+    def _local_languages(self) -> list[str]:
+        """Those of the column's currency. Dollars, euros and pounds are written about anywhere."""
+        signs = {sign for shape in self._shapes for sign in MONEY.findall(shape.text)}
+        return [name for s in sorted(signs - set("$€£")) for name in locales.languages_paying_in(s)]
+
+    @cached_property
+    def _is_english(self) -> bool:
+        """Whether every word is understood without loading any language."""
+        familiar = all(known_unit(word) or word.lower() in _ENGLISH for word in self._words)
+        return not self._words or (familiar and not self._local_languages)
+
+    def _scale_entries(self, word: str) -> set[tuple[str, int | None]]:
+        key = word.lower()
+        entries: set[tuple[str, int | None]] = (
+            set() if self._is_english else {*locales.SCALES[word]}
+        )
+        for language, powers in ("en", _ENGLISH), ("en_IN", _INDIAN), ("de", {"tsd": 3}):
+            entries |= {(language, powers[key])} if key in powers and word != "g" else set()
+        return entries | {("en", None)} if key == "mil" else entries
+
+    @cached_property
+    def _powers(self) -> dict[str, int | None]:
+        words: Counter[str] = Counter()
+        for found, count in self._phrases:
+            words.update(dict.fromkeys(list(filter(self._scale_entries, found))[:1], count))
+        dollars = any(re.search("(?<![A-Z])[$£]", shape.text) for shape in self._shapes)
+        english = "mil" not in map(str.lower, words) or (dollars and len(words) == 1)
+        prefer = [*self._local_languages, *(["en"] if english else ["es", "pt"])] if words else []
+        return locales.agreed_meanings(words, self._scale_entries, prefer)
+
+    def _is_scale(self, word: str, text: str, at: int, end: int, money: bool) -> bool:
+        """Short words such as "m", "t" and "mi" are units unless the column shows otherwise."""
+        if len(word) == 1 and re.match(r"\.[a-z]", text[at + 1 :]):  # Dutch "k.k." is no scale.
+            return False
+        if word in ("k", "K"):  # 2700K is a colour temperature.
+            return money or not (word == "K" and re.search("[0-9]{4} ?$", text[:at]))
+        unit = known_unit(word.lower())
+        if not (unit or (len(word) == 1 and word.isascii()) or word.lower() == "cr"):
+            return True
+        if text[end : end + 1].isdigit():
+            return False
+        languages = {language for language, _ in self._scale_entries(word)}
+        if money and languages & {"en", *self._local_languages}:
+            return True
+        others = [other for other in self._words if other.lower() != word.lower()]
+        families = {
+            u.family for other in others if (u := known_unit(other)) and other not in ("B", "Ft")
+        }
+        if (unit and unit.family in families) or self._is_timed(word, families):
+            return False
+        following = re.match(rf" ({WORD})", text[end:])
+        if following and following[1] in self._words:  # "1.2L Ratings" beside "900 Ratings"
+            return True
+        scales = sum(count for other, count in self._words.items() if other in self._powers)
+        company = any(languages & dict(self._scale_entries(other)).keys() for other in others)
+        return word == "M" or (company and scales >= 0.8 * self._words.total())
+
+    def _is_timed(self, word: str, families: set[str]) -> bool:
+        timed = "duration" in families or self._context.named("duration|time")
+        return word.lower() == "m" and timed and "length" not in families
+
+    def _meanings(self, word: str) -> list[Unit]:
+        """The units that a word may stand for, the likeliest first."""
+        if unit := known_unit(word):
+            return [unit, UNITS["month"]] if word == "Mo" else [unit]
+        if (self._is_english and word in self._words) or (
+            len(word) < 2 and word.isascii() and word != "j"
+        ):
+            return []
+        return sorted({CLDR_UNITS[name] for _, name in locales.UNIT_NAMES[word]})
+
+    def _resolve(self, word: str) -> Unit:
+        if word not in self._units:
+            others = [u for other in self._words if other != word for u in self._meanings(other)]
+            families = {unit.family for unit in others}
+            meanings = self._meanings("m" if word == "M" else word)
+            if self._is_timed(word, families):
+                lengths = [unit.scale for unit in others if unit.family == "duration"]
+                minutes, months = min(lengths, default=0) <= 3600, UNITS["year"] in others
+                meanings = [UNITS["min"]] if minutes else [UNITS["month"]] * months
+            # "stop" is Polish for feet, so a foreign name needs the company of a like unit.
+            sure = known_unit(word) or word in "mM" or is_unspaced(word[0]) or " " in word
+            distinct = [u for u in meanings if u.family == "duration" or not word.isascii()]
+            likely = meanings if sure else distinct * (len(word) > 1)
+            meanings = [unit for unit in meanings if unit.family in families] or likely
+            settled = meanings and all(u.family != meanings[0].family for u in meanings[1:])
+            self._units[word] = meanings[0] if settled else self._unknown(word, families)
+        return self._units[word]
+
+    def _unknown(self, word: str, families: set[str]) -> Unit:
+        for power, base in _split_prefix(word):
+            rivals = [p for w in self._words for p, b in _split_prefix(w) if b == base]
+            # In "Mol" beside "mol" the first letter is no prefix, but in "MW" beside "mW" it is.
+            spellings = {
+                _base(w).lower() for w in self._words if base in dict(_split_prefix(w)).values()
+            }
+            shared = len(spellings) > 1 or (len(set(rivals)) > 1 and not base.islower())
+            known = UNITS.get(base)
+            if known and (shared or known.family in families):
+                return Unit(known.family, known.scale * 10.0**power, word)
+            if shared or base in map(_base, self._words):
+                power = 6 if power == -3 and max(rivals) > 6 and base.islower() else power
+                return Unit(base, 10.0**power, word, known=False)
+        # "bed", "beds" and "bedrooms" are one unit, which is named after the commonest of them.
+        alike = (other for other in self._words if _same_word(other.lower(), word.lower()))
+        return Unit(_base(next(alike, word)), 1, word, known=False)
+
+
+def _base(word: str) -> str:
+    return word if len(word) < 3 else word.lower().removesuffix("s")
+
+
+def _split_prefix(word: str) -> Iterator[tuple[int, str]]:
+    for prefix, power in SI_PREFIXES.items():
+        spelling = word.lower() if len(prefix) > 1 else word
+        rest = word[len(prefix) :]
+        # Many words start with a letter such as "p" or "c", and few units have those prefixes.
+        unlikely = prefix in "pnucdhPE" and len(rest) > 1 and rest.islower() and rest not in UNITS
+        if spelling.startswith(prefix) and rest and not unlikely:
+            yield power, _base(rest)
+
+
+def _same_word(one: str, other: str) -> bool:
+    """Whether two words differ only by a short ending."""
+    shared = len(list(takewhile(bool, map(str.__eq__, one, other))))
+    shorter, longer = sorted([len(one), len(other)])
+    return one == other or shared >= max(4, longer - 2) or 3 <= shared == shorter >= longer - 5
