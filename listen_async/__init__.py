@@ -16,10 +16,12 @@ if TYPE_CHECKING:
     from listen_async.llm.request import Reply
     from listen_async.llm.transfer import export_cache, import_cache
     from listen_async.study.bench import BenchResult, bench, bench_async
+    from listen_async.study.latency.api import LatencyResult, latency, latency_async
 
 __all__ = [
     "BadInput",
     "BenchResult",
+    "LatencyResult",
     "ListenError",
     "Model",
     "Reply",
@@ -32,6 +34,8 @@ __all__ = [
     "export_cache",
     "import_cache",
     "inspect",
+    "latency",
+    "latency_async",
     "report",
     "select",
     "select_async",
@@ -40,6 +44,7 @@ __all__ = [
 # Imported on first use, so that `--help` waits for neither numpy nor Arrow.
 _HOMES = {
     "BenchResult": "study.bench",
+    "LatencyResult": "study.latency.api",
     "Model": "llm.model",
     "Reply": "llm.request",
     "Selection": "decision.selection",
@@ -50,6 +55,8 @@ _HOMES = {
     "export_cache": "llm.transfer",
     "import_cache": "llm.transfer",
     "inspect": "analysis.inspection",
+    "latency": "study.latency.api",
+    "latency_async": "study.latency.api",
     "report": "analysis.report",
     "select": "decision.session",
     "select_async": "decision.session",

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from listen_async.cli import bench, cache, compare, inspect, report, select, show
+from listen_async.cli import bench, cache, compare, inspect, latency, report, select, show
 from listen_async.cli.flags import refuse_conflicts
 from listen_async.gc_tuning import fewer_collections
 from listen_async.version import __version__
@@ -49,7 +49,7 @@ def completion(shell: str) -> None:
     shell_complete(commands, {}, "listen-async", "_LISTEN_ASYNC_COMPLETE", f"{shell}_source")
 
 
-for module in (select, bench, inspect, report, compare, show, cache):
+for module in (select, bench, latency, inspect, report, compare, show, cache):
     commands.add_command(module.command)
 
 

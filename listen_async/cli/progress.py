@@ -56,13 +56,15 @@ class Progress:
             f"{usage.cached_calls:,} cache hits",
             f"{usage.retries:,} retries",
         ]
+        if not usage.planned:  # `latency` has no replicates, no cache and no retries
+            facts = facts[1:3]
         if usage.failed:
             facts.append(f"{usage.failed:,} failed")
         if usage.spent_usd:
             facts.append(f"{dollars(usage.spent_usd)}{'+' if usage.unpriced else ''} spent")
         if usage.unconfirmed_usd:
             facts.append(f"{dollars(usage.unconfirmed_usd)} unconfirmed")
-        if 0 < usage.share_done < 1:
+        if usage.planned and 0 < usage.share_done < 1:
             facts.append(f"{duration((now - self._began) * (1 / usage.share_done - 1))} left")
         return facts
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from listen_async.cli import common
+from listen_async.cli.latency import print_levels
 
 if TYPE_CHECKING:
     from listen_async.analysis.summary import Summary
@@ -21,16 +22,20 @@ _MOST_COLUMNS = 10  # settings side by side
 def command(output: Output, runs: tuple[str, ...], out: str | None) -> None:
     """Pool run folders, finished or not, print their leaderboard, and write one HTML page with each
     figure also as SVG and PDF. It makes no call."""
-    from listen_async.analysis.report import report
+    from listen_async.analysis.report import Report, report
 
     found = report(runs, out=out)
     if output.as_json:
         output.json(found.to_dict())
-    print_summary(output, found.summary)
-    output.say(*found.notes)
-    for run in found.summary.unfinished:
-        left = f"{run.missing:,} of {run.asked:,} replicates are still to do"
-        output.say(f"Unfinished: in {run.name}, {left}, on {', '.join(run.models)}.")
+    if isinstance(found, Report):
+        print_summary(output, found.summary)
+        output.say(*found.notes)
+        for run in found.summary.unfinished:
+            left = f"{run.missing:,} of {run.asked:,} replicates are still to do"
+            output.say(f"Unfinished: in {run.name}, {left}, on {', '.join(run.models)}.")
+    else:
+        print_levels(output, found.levels)
+        output.say(*found.verdicts, *found.notes)
     output.say(f"The report is {found.path}", wrap=False)
 
 

@@ -159,21 +159,7 @@ class Replicate:
 
     def _read(self, question: Question[Any], request: Request, reply: Reply) -> tuple[Any, Any]:
         """The answer, or what is wrong with the reply. The call is recorded either way."""
-        answer = problem = position = None
-        if is_cut(request):
-            problem = request.error = cut_error(request)
-        elif reply.finish == "length":
-            problem = _CUT_OFF  # "FINAL A" may be the start of "FINAL AB"
-        elif reply.finish == "refusal":
-            problem = _REFUSED
-        elif not reply.text or reply.text.isspace():
-            problem = _EMPTY
-        else:
-            try:
-                answer = question.parse(reply.text)
-                position = question.position(answer)
-            except Unusable as unusable:
-                problem = str(unusable)
+        answer, problem = read_answer(question, request, reply)
         if problem:
             self._last_problem = problem
         call = Call(
@@ -186,10 +172,27 @@ class Replicate:
             queued_s=request.queued_s,
             rejected=problem,
             options=len(question.options) or None,
-            position=position,
+            position=None if problem is not None else question.position(answer),
         )
         self.calls.append(call)
         return answer, problem
+
+
+def read_answer(question: Question[Any], request: Request, reply: Reply) -> tuple[Any, str | None]:
+    """The answer, or what is wrong with the reply. A prompt that was cut fails the request."""
+    if is_cut(request):
+        request.error = cut_error(request)
+        return None, request.error
+    if reply.finish == "length":
+        return None, _CUT_OFF  # "FINAL A" may be the start of "FINAL AB"
+    if reply.finish == "refusal":
+        return None, _REFUSED
+    if not reply.text or reply.text.isspace():
+        return None, _EMPTY
+    try:
+        return question.parse(reply.text), None
+    except Unusable as unusable:
+        return None, str(unusable)
 
 
 def replicates(work: Work, block: int = 256) -> Iterator[Replicate]:

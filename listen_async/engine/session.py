@@ -46,6 +46,7 @@ from listen_async.llm.usage import Usage
 
 if TYPE_CHECKING:
     from listen_async.engine.connections import Connections
+    from listen_async.llm.transport import Transport
 
 _EXCLUSIVE = ("replay", "record", "export_requests")
 TICK_S = 0.2  # a process that is killed loses the replies of this long at most
@@ -228,6 +229,10 @@ class BaseSession:
     def _may_have_replies(self, endpoint: Endpoint) -> bool:
         cache = self._existing_cache(endpoint)
         return bool(self._recording or (cache and any(cache.scan(endpoint.source))))
+
+    def transport(self, endpoint: Endpoint, caller: asyncio.AbstractEventLoop) -> "Transport":
+        """For a job on the engine's loop that sends requests itself, with no limits or retries."""
+        return self._connections.get(endpoint, 1, caller)[0]
 
     def _profile(self, endpoint: Endpoint) -> Profile:
         if endpoint.source not in self._profiles:

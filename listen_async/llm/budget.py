@@ -49,9 +49,10 @@ class Budget:
         self._recorded_usd = min(self._recorded_usd, self.charged_usd + ahead)
         return max(self._recorded_usd, self.charged_usd)
 
-    def try_reserve(self, worst: float) -> bool:
-        """Reserve a call's worst case if it fits under the cap now and no other call is waiting."""
-        return not (worst and self._waiting) and self._take(worst)
+    def try_reserve(self, worst: float, *, whole_cap: bool = False) -> bool:
+        """Reserve a call's worst case if it fits under the cap now and no other call is waiting.
+        With `whole_cap`, the calls in flight may put all of the cap at risk."""
+        return not (worst and self._waiting) and self._take(worst, whole_cap)
 
     async def reserve(self, worst: float) -> bool:
         """Wait until a call's worst case fits. False if it does not with no call in flight."""
@@ -77,10 +78,10 @@ class Budget:
             self.spent_usd += cost
         self._settled.set()
 
-    def _take(self, worst: float) -> bool:
+    def _take(self, worst: float, whole_cap: bool = False) -> bool:
         reserved = self._reserved_usd + worst
         exposed = self._in_flight >= _FEW_CALLS and reserved > _MOST_EXPOSED * self.cap
-        if worst and (reserved > self.left or exposed):
+        if worst and (reserved > self.left or (exposed and not whole_cap)):
             return False
         charged = self.charged_usd + worst
         if self.record and worst and charged > self._recorded_usd:

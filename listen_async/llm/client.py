@@ -167,19 +167,12 @@ class Client:
     ) -> None:
         """Charge an attempt. One that was sent and has neither reply nor fault was cancelled."""
         usage = attempt.usage
-        cost: float | None = 0.0
-        if reply:
-            cost = reply.cost_usd = 0.0 if self._free else reply.cost_usd
-            usage.unpriced += cost is None
-        elif attempt.number and (fault is None or fault.maybe_billed):
-            cost = None
-            usage.lost_calls += 1
+        if reply and self._free:
+            reply.cost_usd = 0.0
+        lost = reply is None and attempt.number > 0 and (fault is None or fault.maybe_billed)
+        cost = usage.charge(call.worst_usd, reply, lost=lost)
         self._budget.settle(call.worst_usd, cost)
-        if cost is None:
-            usage.unconfirmed_usd += call.worst_usd
-            return
-        usage.spent_usd += cost
-        if cost > call.worst_usd > 0:
+        if cost and cost > call.worst_usd > 0:
             self._price_factor = max(self._price_factor, 2 * cost / self._listed_worst(call))
             usage.note(
                 f"{self._endpoint.name} billed more for a call than its price and output cap "

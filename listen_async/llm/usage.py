@@ -2,6 +2,8 @@
 
 from msgspec import Struct, field, structs
 
+from listen_async.llm.request import Reply
+
 
 class Usage(Struct):
     planned: int = 0  # replicates to do
@@ -31,6 +33,17 @@ class Usage(Struct):
         by_replicates = self.replicates / max(self.planned, 1)
         by_calls = (self.calls + self.cached_calls) / max(self.planned_calls, 1)
         return min(by_calls, 0.99) if self.planned_calls and by_replicates < 1 else by_replicates
+
+    def charge(self, worst: float, reply: Reply | None, *, lost: bool) -> float | None:
+        """Count what an attempt cost, and return that. It is None where we did not hear."""
+        cost = reply.cost_usd if reply else None if lost else 0.0
+        if cost is None:
+            self.unpriced += not lost
+            self.lost_calls += lost
+            self.unconfirmed_usd += worst
+        else:
+            self.spent_usd += cost
+        return cost
 
     def note(self, note: str) -> None:
         if note not in self.notes:

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from listen_async.analysis import baseline
+from listen_async.analysis.capacity.report import LatencyReport, report_latency
 from listen_async.analysis.html import page_path
 from listen_async.analysis.report.details import Details
 from listen_async.analysis.report.page import write_report
 from listen_async.analysis.summary import Summary
 from listen_async.errors import BadInput
+from listen_async.store.latency import is_latency_folder
 from listen_async.store.run import Run
 
 
@@ -34,17 +36,20 @@ class Report:
         return own | {"path": str(self.path)} | baseline.picks_of(self.summary.cells)
 
 
-def report(runs: Sequence[str | Path], *, out: str | Path | None = None) -> Report:
+def report(runs: Sequence[str | Path], *, out: str | Path | None = None) -> Report | LatencyReport:
     """Pool the run folders, finished or not, and write their report.
 
     `out` is the HTML file, or a folder for `report.html`: by default, the first run. The figures go
-    in a folder beside it.
+    in a folder beside it. The folders of `latency` get a report of their own kind.
     """
     paths = [Path(run) for run in ([runs] if isinstance(runs, str | Path) else runs)]
     if not paths:
         raise BadInput("A report needs at least one run folder.")
     path = page_path(out or paths[0])
-    details = Details([Run(run) for run in {run.resolve(): run for run in paths}.values()])
+    paths = list({run.resolve(): run for run in paths}.values())
+    if any(map(is_latency_folder, paths)):
+        return report_latency(paths, path)
+    details = Details([Run(run) for run in paths])
     write_report(path, details)
     summary = details.summary
     plain = summary.to_dict()

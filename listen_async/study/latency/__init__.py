@@ -1,0 +1,1 @@
+"""`latency`: put models under load with real prompts, and time every request."""

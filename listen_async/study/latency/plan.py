@@ -1,0 +1,69 @@
+"""Which loads to measure, with how many requests, and what that can cost."""
+
+from collections.abc import Iterator
+from itertools import islice
+from math import ceil
+from statistics import fmean
+from typing import Any
+
+from listen_async.analysis.capacity.levels import least_replies
+from listen_async.llm.bodies import Bodies
+from listen_async.llm.endpoint import Endpoint
+from listen_async.store.latency import Load
+from listen_async.study.latency.options import LoadOptions
+from listen_async.study.latency.prompts import Prompt
+from listen_async.study.latency.sender import WARM_UP_REQUESTS
+
+_PER_WORKER = 4  # measured requests for each one in flight, so that warm-up adds a quarter
+_MOST_ROUNDS = 8
+_SAMPLED_PROMPTS = 96
+
+
+def loads(options: LoadOptions) -> list[Load]:
+    """With none given, all that the search for saturation may try."""
+    given = [Load(concurrency) for concurrency in sorted(set(options.concurrency or ()))]
+    given += [Load(rate=rate) for rate in sorted(set(options.rate or ()))]
+    most = options.max_concurrency
+    return given or [Load(min(2**power, most)) for power in range((most - 1).bit_length() + 1)]
+
+
+def requests(options: LoadOptions, load: Load) -> int:
+    size = load.concurrency or ceil(load.rate or 0)
+    return options.requests or max(least_replies(95) + 1, _PER_WORKER * size)
+
+
+def rounds(total: int, load: Load, models: int, unloaded_s: float) -> list[int]:
+    """The measured requests in each round of a level. Several models take turns, as often as
+    leaves each round long enough for a steady load."""
+    in_flight = load.concurrency or max((load.rate or 0) * unloaded_s, 4)
+    count = min(int(total / (_PER_WORKER * in_flight)), _MOST_ROUNDS) if models > 1 else 1
+    count = max(count - count % 2, 1)  # each order of the models is then used equally often
+    return [total // count + (place < total % count) for place in range(count)]
+
+
+def most_requests(options: LoadOptions, models: int) -> int:
+    """The most that one model can be sent, warm-up and all."""
+    most = WARM_UP_REQUESTS
+    for load in loads(options):
+        for size in rounds(requests(options, load), load, models, 0):
+            most += load.concurrency + max(size, load.concurrency) if load.concurrency else 2 * size
+    return most
+
+
+def estimate(
+    endpoint: Endpoint, bodies: Bodies, prompts: Iterator[Prompt], calls: int
+) -> dict[str, Any]:
+    """For one model. `most_cost_usd` takes every byte for a token, and every reply to its cap."""
+    sample = [prompt.request for prompt in islice(prompts, _SAMPLED_PROMPTS)]
+    read, written = map(fmean, zip(*map(bodies.expect, sample), strict=True))
+    cap = max(bodies.encoded(request).cap for request in sample)
+    size = max(len(bodies.body(request, bodies.encoded(request))) for request in sample)
+    written, price = min(cap / 4 if bodies.thinks else written, cap), endpoint.price
+    return {
+        "model": endpoint.model.entry,
+        "calls": calls,
+        "input_tokens": round(calls * read),
+        "output_tokens": round(calls * written),
+        "cost_usd": calls * price.cost(read, written) if price else None,
+        "most_cost_usd": calls * price.worst(size, cap) if price else None,
+    }

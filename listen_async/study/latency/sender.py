@@ -1,0 +1,173 @@
+"""Sends one model's requests and times them. It never retries, and never holds a request back."""
+
+import asyncio
+from collections.abc import Iterator
+from time import perf_counter, time
+
+from msgspec import Struct, field
+
+from listen_async.engine.replicate import read_answer
+from listen_async.llm.bodies import Bodies, Encoded
+from listen_async.llm.budget import Budget
+from listen_async.llm.endpoint import Endpoint
+from listen_async.llm.faults import Fault, Kind
+from listen_async.llm.request import Reply, Request
+from listen_async.llm.tokens import cut_error, is_cut
+from listen_async.llm.transport import Transport
+from listen_async.llm.usage import Usage
+from listen_async.study.latency.prompts import Prompt
+
+WARM_UP_REQUESTS = 10  # at most; each setting that the model refuses takes one
+_WARM_UP_REPLIES, _WARM_UP_FAILURES = 2, 3
+_LOADING_S = 10
+# A model that fails like this with no load on it has no latency to measure.
+_HOPELESS = (Kind.UNREACHABLE, Kind.INVALID, Kind.TOO_LONG, Kind.LATE, Kind.LOADING)
+
+
+class Sample(Struct, gc=False):
+    """One request. A column of `requests/` is the field of that name, here or in the reply."""
+
+    phase: str
+    scenario: str
+    kind: str
+    started: float
+    late_s: float
+    in_flight: int
+    sent: str
+    latency_s: float = 0.0
+    status: str = "cancelled"
+    error: str | None = None
+    usable: bool = False
+    rejected: str | None = None
+    reply: Reply = field(default_factory=lambda: Reply("", ""))
+
+
+class Sender:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        bodies: Bodies,
+        prompts: Iterator[Prompt],
+        transport: Transport,
+        budget: Budget,
+        usage: Usage,
+    ) -> None:
+        self.name = endpoint.model.entry
+        self.samples: list[Sample] = []  # of the round that is running
+        self.stopped = False
+        self.unloaded_s = 0.0  # the latency of one request by itself
+        self._endpoint, self._bodies, self._prompts = endpoint, bodies, prompts
+        self._transport, self._budget, self._usage = transport, budget, usage
+        self._timeout_s = endpoint.timeout_s
+        self._free = endpoint.provider.local and not endpoint.model.price
+        self._dearest_usd = 0.0
+        self._in_flight = 0
+        self._epoch = time() - perf_counter()  # so that setting the clock cannot bend a round
+
+    async def warm_up(self) -> None:
+        """Connect, have the model loaded, and learn which settings it refuses. No later request
+        changes what is sent, so all loads are measured alike."""
+        latencies, faults = list[float](), list[Fault]()
+        for _ in range(WARM_UP_REQUESTS):
+            prompt = next(self._prompts)
+            request, encoded = prompt.request, self._bodies.encoded(prompt.request)
+            fault = await self._send(prompt, encoded, "warm-up", None)
+            if request.reply:
+                latencies.append(self.samples[-1].latency_s)
+                self._learn(request, request.reply)
+            elif fault and fault.kind is Kind.LOADING:
+                await asyncio.sleep(_LOADING_S)
+            elif fault and not (
+                fault.kind is Kind.INVALID and self._bodies.adapt(fault, request, encoded)
+            ):
+                faults.append(fault)
+            done = len(latencies) == _WARM_UP_REPLIES or len(faults) == _WARM_UP_FAILURES
+            if done or self.stopped:
+                break
+        self.unloaded_s = min(latencies, default=0.0)
+        if fault and not latencies and fault.kind in _HOPELESS:
+            self._stop(str(fault))
+        for note in self._bodies.notes:
+            self._usage.note(note)
+
+    async def send(self, phase: str, due: float | None = None) -> None:
+        """Send the next prompt. With `due`, its times count from that moment."""
+        prompt = next(self._prompts)
+        await self._send(prompt, self._bodies.encoded(prompt.request), phase, due)
+
+    async def _send(
+        self, prompt: Prompt, encoded: Encoded, phase: str, due: float | None
+    ) -> Fault | None:
+        request, price = prompt.request, self._endpoint.price
+        body = self._bodies.body(request, encoded)
+        worst = max(price.worst(len(body), encoded.cap), self._dearest_usd) if price else 0.0
+        # To wait for the budget would lower the load unseen, so the measurement ends instead.
+        if self.stopped or not self._budget.try_reserve(worst, whole_cap=True):
+            self._usage.over_budget |= not self.stopped
+            self.stopped = True
+            return None
+
+        self._in_flight += 1
+        now = perf_counter()
+        start = min(now, due or now)
+        sample = Sample(
+            phase,
+            prompt.scenario,
+            request.template.kind,
+            self._epoch + start,
+            now - start,
+            self._in_flight,
+            encoded.sent,
+        )
+        self.samples.append(sample)
+        fault = None
+        try:
+            async with asyncio.timeout(self._timeout_s):
+                request.reply = await self._transport.send(request, body)
+        except TimeoutError:
+            fault = Fault(Kind.LATE, f"No reply within {self._timeout_s:g} s (--timeout)")
+        except Fault as error:
+            if error.kind is Kind.FILTERED:
+                request.reply = Reply("", "refusal", 0, 0, 0, 0, 0.0)
+            else:
+                fault = error
+        finally:
+            sample.latency_s = perf_counter() - start
+            self._in_flight -= 1
+            self._settle(worst, request.reply, fault)
+
+        if request.reply:
+            self._accept(sample, prompt, request.reply)
+        elif fault:
+            sample.status, sample.error = "failed", str(fault)
+            self._usage.failed += 1
+            if fault.kind is Kind.FATAL:
+                self._stop(str(fault))
+        return fault
+
+    def _settle(self, worst: float, reply: Reply | None, fault: Fault | None) -> None:
+        if reply and self._free:
+            reply.cost_usd = 0.0
+        lost = reply is None and (fault is None or fault.maybe_billed)
+        cost = self._usage.charge(worst, reply, lost=lost)
+        self._budget.settle(worst, cost)
+        if cost and cost > worst:  # the provider bills more than its price and the cap allow
+            self._dearest_usd = 2 * cost
+
+    def _accept(self, sample: Sample, prompt: Prompt, reply: Reply) -> None:
+        self._usage.calls += 1
+        _, sample.rejected = read_answer(prompt.question, prompt.request, reply)
+        sample.status, sample.reply, sample.usable = "ok", reply, sample.rejected is None
+        for name in "ttft_s", "first_answer_s", "last_token_s":
+            if sample.late_s and (seconds := getattr(reply, name)) is not None:
+                setattr(reply, name, seconds + sample.late_s)
+
+    def _learn(self, request: Request, reply: Reply) -> None:
+        self._bodies.learn(request, reply)
+        if is_cut(request):
+            self._stop(cut_error(request))
+
+    def _stop(self, cause: str) -> None:
+        if not self.stopped:
+            self.stopped = True
+            self._usage.problems.append(f"{self.name} was stopped. {cause.rstrip('.')}.")
