@@ -36,7 +36,8 @@ def logarithmic(values: Floats) -> Scale:
     positive = values[values > 0] if values.any() else np.ones(1)
     first, last = math.floor(math.log10(positive.min())), math.floor(math.log10(positive.max())) + 1
     powers = range(first, last + 1, (last - first) // 4 + 1)
-    ticks = {10.0**power: _name(10.0**power) for power in powers}
+    between = [size * 10.0**first for size in (2, 5)] if last - first == 1 else []
+    ticks = {tick: _name(tick) for tick in (*(10.0**power for power in powers), *between)}
     zero = first if values.all() else first - (last - first) / 4
     low, high = zero - (last - zero) / 20, last + (last - zero) / 15
 
