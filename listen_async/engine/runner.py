@@ -37,9 +37,12 @@ class Runner:
         self._searches: dict[Table, list[tuple[Replicate, Search]]] = defaultdict(list)
         self._scoring: set[Table] = set()
         self._wake = asyncio.Event()
+        self._idle = asyncio.Event()
+        self._ended = False
         self._thread = ThreadPoolExecutor(1)
 
     async def run(self) -> None:
+        self._backend.start(self._until_idle)
         try:
             async with asyncio.TaskGroup() as self._tasks:
                 while self._alive or self._can_start():
@@ -49,8 +52,12 @@ class Runner:
                     if self._ready or self._can_start():
                         await asyncio.sleep(0)
                     elif self._alive:
+                        if not self._computing:
+                            self._idle.set()
                         await self._wake.wait()
         finally:
+            self._ended = True
+            self._idle.set()
             self._thread.shutdown(wait=False, cancel_futures=True)
             self._backend.close()
 
@@ -58,6 +65,12 @@ class Runner:
         """Start no more replicates and send no more requests. Calls in flight may finish."""
         self._new = None
         self._backend.stop()
+
+    async def _until_idle(self) -> None:
+        if not self._ended:
+            self._idle.clear()
+            self._wake.set()
+            await self._idle.wait()
 
     def _can_start(self) -> bool:
         """Replicates that are computing count as requests, since they will ask again at once."""

@@ -68,8 +68,17 @@ class Budget:
         finally:
             self._waiting -= 1
 
-    def settle(self, worst: float, cost: float | None) -> None:
-        """Replace a reservation by the call's cost. An unknown cost is held at the worst case."""
+    def take_over(self, worst: float, *, charged: bool) -> None:
+        """Reserve for a batch job that an earlier command left running, whether or not it fits.
+        If that command `charged` it to this budget, the reservation replaces that charge."""
+        self._in_flight += 1
+        self._reserved_usd += worst
+        self.unconfirmed_usd -= worst * charged
+
+    def settle(self, worst: float, cost: float | None, unconfirmed: float = 0.0) -> None:
+        """Replace a reservation by the call's cost. An unknown cost is held at the worst case.
+        `unconfirmed` is for a batch job whose cost is known only in part."""
+        self.unconfirmed_usd += unconfirmed
         self._in_flight -= 1
         self._reserved_usd = self._reserved_usd - worst if self._in_flight else 0.0
         if cost is None:

@@ -14,6 +14,10 @@ class Usage(Struct):
     cached_calls: int = 0
     retries: int = 0
     exported: int = 0
+    exported_usd: float = 0.0  # what answering those is likely to cost
+    exported_unpriced: int = 0
+    export_files: list[str] = field(default_factory=list)
+    jobs_left: list[str] = field(default_factory=list)  # the ids of batch jobs left running
     spent_usd: float = 0.0  # confirmed by replies
     unconfirmed_usd: float = 0.0  # the worst case of the calls whose cost we never heard
     unpriced: int = 0  # replies whose cost is unknown

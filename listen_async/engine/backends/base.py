@@ -1,7 +1,7 @@
 """What the runner needs of whoever answers its requests."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from listen_async.engine.replicate import Replicate
 from listen_async.llm.request import Request
@@ -16,6 +16,10 @@ class Backend:
     def capacity(self) -> float:
         """The runner starts new replicates while fewer requests than this are open."""
         return math.inf
+
+    def start(self, until_idle: Callable[[], Awaitable[None]]) -> None:
+        """Called before the first `submit`. Awaiting `until_idle()` lets the runner submit all
+        that it can without a further reply."""
 
     def submit(self, replicate: Replicate, requests: list[Request], done: Done) -> None:
         """Set each request's `reply` or `error`, now or later, and then pass it to `done`.
@@ -43,6 +47,9 @@ class Wrapper(Backend):
     @property
     def capacity(self) -> float:
         return self.inner.capacity
+
+    def start(self, until_idle: Callable[[], Awaitable[None]]) -> None:
+        self.inner.start(until_idle)
 
     def finish(self, replicate: Replicate) -> None:
         self.inner.finish(replicate)
