@@ -22,6 +22,7 @@ _DETAIL = (
     ((0, 100), 3),
 )
 _TEXT_SAMPLE = 20_000  # rows, from which a text column's common values are counted
+_TEXT_VALUES = 30
 _NAME_LENGTH = 80  # characters; a longer value is prose
 _NAMES = {0: "min", 10: "p10", 50: "median", 90: "p90", 100: "max"}
 
@@ -59,7 +60,7 @@ def _line(column: Column, percentiles: tuple[int, ...], most: int) -> str:
             most = min(most, 8)  # Most rows have a level of their own, as with names.
         facts.append(_common(column.levels[:most], counts.tolist(), len(column.levels)))
     else:
-        facts += _text(column.cells, most)
+        facts += _text(column.cells, min(most, _TEXT_VALUES))
     if column.missing:
         facts.append(f"{column.missing} missing")
     return f"{_quoted(column.name)}: {'; '.join(facts)}"

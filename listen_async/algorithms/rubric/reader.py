@@ -129,11 +129,12 @@ class LazyReader:
         for question, answer in zip(questions, answers, strict=True):
             self._calls += min(1 + question.reasks, _TRIES)
             readings = merged(readings, answer or {})
-            if answer is None:  # Shorter lists are easier to answer in full.
-                self._size = max(min(self._size, len(question.cells) // 4), _FEWEST_ROWS)
             for one in question.asks:
                 known = readings.get(one, {})
                 self._failures.update((one, c) for c in question.cells if c not in known)
+        lost = [len(q.cells) for q, answer in zip(questions, answers, strict=True) if not answer]
+        if 2 * len(lost) >= len(wave):  # Shorter lists are easier to answer in full.
+            self._size = max(min(self._size, max(lost) // 4), _FEWEST_ROWS)
         self._lost_waves = 0 if any(answers) else self._lost_waves + 1
         if self._lost_waves == _LOST_WAVES:
             self.stop = self.stop or "unusable"
