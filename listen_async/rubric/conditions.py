@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from listen_async.errors import Unusable
-from listen_async.rubric.language import OPS, Condition, Value, refuse
+from listen_async.rubric.language import OPS, Condition, Derived, Value, refuse
 from listen_async.rubric.measures import Measures, choose
 from listen_async.rubric.readings import ALL, Answers, Floats, Mask, Subset
 from listen_async.rubric.values import Case, Measure, search, slack
@@ -84,6 +84,22 @@ def combine(group: Sequence[Condition], measures: Measures, *, either: bool = Fa
         any(part.relative for part in parts),
         tuple(dict.fromkeys(source for part in parts for source in part.sources)),
     )
+
+
+def count(derived: Derived, measures: Measures) -> Measure:
+    """A column with the number of conditions that each row meets."""
+    whole = combine(derived.count, measures)
+    if whole.relative:
+        raise Unusable('the conditions in "count" take no relative value such as "min".')
+    parts = [check(condition, measures) for condition in derived.count]
+
+    def at(rows: Subset) -> Floats:
+        met: Floats = np.sum([part.holds(rows, Case(best=False)) for part in parts], 0, float)
+        for source in whole.sources:
+            met[source.unknown[rows]] = np.nan
+        return met
+
+    return Measure(derived.name.strip(), "number", at, None, whole.sources, (0, len(parts)))
 
 
 def _ask(condition: Condition, measures: Measures) -> Check:

@@ -55,6 +55,7 @@ def absent_values(scores: Scores) -> list[str]:
 
 
 def _tests(rubric: Rubric) -> Iterator[Condition]:
+    yield from tests(test for derived in rubric.derive for test in derived.count)
     yield from tests(rubric.require)
     yield from tests(priority for priority in rubric.priorities if not priority.best)
     yield from tests(test for curve in rubric.curves for test in curve.when)

@@ -44,16 +44,6 @@ class _Part(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     pass
 
 
-class Derived(_Part, frozen=True, kw_only=True):
-    """Arithmetic on columns, or a number that a reader finds in them."""
-
-    name: Text
-    op: Arithmetic | None = None
-    ask: Text = ""
-    of: Annotated[list[Value], Meta(min_length=1, max_length=50)]
-    default: Value = ""  # in place of a value that is missing or not stated
-
-
 class Condition(_Part, frozen=True):
     """A test of one column, a question about some columns, or `any` or `all` of conditions."""
 
@@ -65,6 +55,17 @@ class Condition(_Part, frozen=True):
     ask: Text = ""
     of: Annotated[list[Text], Meta(max_length=50)] = []
     accept: list[Answer] = []  # the answers that pass; by default only yes
+
+
+class Derived(_Part, frozen=True, kw_only=True):
+    """Arithmetic on columns, a number that a reader finds in them, or a count of conditions met."""
+
+    name: Text
+    op: Arithmetic | None = None
+    ask: Text = ""
+    of: Annotated[list[Value], Meta(max_length=50)] = []
+    count: list[Condition] = []
+    default: Value = ""  # in place of a value that is missing or not stated
 
 
 class Priority(Condition, frozen=True):
@@ -103,10 +104,10 @@ _PARTS: dict[str, type[_Part]] = {
     "priorities": Priority,
     "curves": Curve,
     "bonuses": Bonus,
-    **dict.fromkeys(("require", "when", "any", "all"), Condition),
+    **dict.fromkeys(("require", "when", "any", "all", "count"), Condition),
 }
 _EXPECTED = {
-    "of": "a list of 1 to 50 columns",
+    "of": "a list of at most 50 columns",
     "value": "a number, a text of at most 500 characters, or a list of at most 100 of them",
     "accept": f"a list of some of: {', '.join(get_args(Answer))}",
     "best": "one of: lowest, highest",
@@ -196,7 +197,7 @@ def _tidy(data: Any, depth: int) -> Any:
             continue  # Labels are remarks wherever they name no points.
         if type(part) in (list, dict):
             part = _tidy(part, depth + 1)
-        if key in ("of", "accept", "when") and type(part) is not list:
+        if key in ("of", "accept", "when", "count") and type(part) is not list:
             part = [part]
         if key in ("op", "best"):
             part = _word(part)

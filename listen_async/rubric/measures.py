@@ -111,12 +111,16 @@ class Measures:
             raise Unusable(f"a rubric may ask at most {MAX_ASKS} different questions.")
         return answers
 
-    def derive(self, derived: Derived) -> None:
+    def derive(self, derived: Derived, count: Callable[[Derived], Measure]) -> None:
+        """`count` makes the columns that count conditions, which are bound elsewhere."""
         name = derived.name.strip()
         if not name or name in self._columns or name in self.derived:
             raise Unusable(f"a derived column needs a name of its own, and {name!r} is not one.")
         try:
-            self.derived[name] = _or_else(self._derive(name, derived), derived.default)
+            if bool(derived.op) + bool(derived.ask) + bool(derived.count) != 1:
+                raise Unusable('a derived column has either "op", "ask" or "count".')
+            measure = count(derived) if derived.count else self._derive(name, derived)
+            self.derived[name] = _or_else(measure, derived.default)
         except Unusable:
             # The name is known all the same, so that its uses are not reported as more errors.
             self.derived[name] = Measure(name, "number", _constant(0))
@@ -124,8 +128,6 @@ class Measures:
 
     def _derive(self, name: str, derived: Derived) -> Measure:
         op = derived.op
-        if bool(op) == bool(derived.ask):
-            raise Unusable('a derived column has either "op" or "ask".')
         if op is None:
             answers = self.ask(derived.ask, derived.of, "number")
             return Measure(name, "number", lambda rows: answers.numbers[rows], None, (answers,))

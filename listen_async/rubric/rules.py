@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias, TypeVar
 
 import numpy as np
 
 from listen_async.errors import Unusable
 from listen_async.rubric import words
-from listen_async.rubric.conditions import check, combine
+from listen_async.rubric.conditions import check, combine, count
 from listen_async.rubric.language import Bonus, Curve, Priority, Rubric, refuse
 from listen_async.rubric.measures import Measures
 from listen_async.rubric.readings import ALL, Answers, Floats, Readings, Subset, merged
@@ -37,7 +38,8 @@ class Rules:
         self.rubric, self.table, self.readings = rubric, table, readings or {}
         self.measures = measures = Measures(table, self.readings)
         self._errors: list[str] = []
-        self._bind("derive", rubric.derive, measures.derive)
+        counting = partial(count, measures=measures)
+        self._bind("derive", rubric.derive, lambda part: measures.derive(part, counting))
         # Columns count as mattering in the order in which they are bound.
         derived_from, measures.used = measures.used, []
         self.tiers = self._bind("priorities", rubric.priorities, self._tier)
@@ -92,7 +94,7 @@ class Rules:
         def key(rows: Subset, case: Case) -> Floats:
             keys: Floats = np.fmin(sign * measure.at(rows), np.inf)
             if measure.sources and case.best:
-                keys[measure.unknown(rows)] = -np.inf
+                keys[measure.unknown(rows)] = min(sign * bound for bound in measure.bounds)
             return keys
 
         return Tier(key, measure.sources, within, percent)

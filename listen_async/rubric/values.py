@@ -47,6 +47,7 @@ class Measure:
     at: Callable[[Subset], Floats]  # NaN where missing or unknown
     column: Column | None = None
     sources: tuple[Answers, ...] = ()  # the readings on which some of its values depend
+    bounds: tuple[float, float] = (-math.inf, math.inf)  # of an unknown value
 
     @property
     def numeric(self) -> bool:

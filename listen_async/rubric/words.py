@@ -70,7 +70,9 @@ def sentences(rubric: Rubric) -> list[str]:
 
 def _derived(part: Derived) -> str:
     operands = [spell(operand) for operand in part.of]
-    if part.op is None:
+    if part.count:
+        said = f"how many of these hold: {'; '.join(map(condition, part.count))}"
+    elif part.op is None:
         said = f"read from {' and '.join(operands)} (“{part.ask}”)"
     elif part.op in _SIGNS:
         said = _SIGNS[part.op].join(operands)

@@ -15,7 +15,7 @@ from tests.rubric.drive import make, where
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-NUMBERS = ["a", "b", "patchy", "asked", "mixed"]
+NUMBERS = ["a", "b", "patchy", "asked", "mixed", "met"]
 
 
 def invent_table(rng):
@@ -68,6 +68,7 @@ def invent_rubric(rng):
         "derive": [
             {"name": "asked", "ask": "How many?", "of": ["notes"], "default": rng.choice(["", 0])},
             {"name": "mixed", "op": "sum", "of": ["a", rng.choice(["asked", "patchy"])]},
+            {"name": "met", "count": [{"ask": "P", "of": "notes"}, where("patchy", "<", 0)]},
         ],
         "require": some(condition),
         "priorities": some(priority, 3),

@@ -98,6 +98,18 @@ def test_derived_columns(op, of, test, rows):
     assert matches(where("x", *test), derive=[{"name": "x", "op": op, "of": of}]) == rows
 
 
+def test_a_count_of_conditions_and_an_amount_that_applies_only_to_some_rows():
+    perks = [where("line", "=", "Red"), where("notes", "contains", "wifi")]
+    derive = [{"name": "perks", "count": perks}]
+    assert matches(where("perks", "=", 1), derive=derive) == [1, 2]
+    derive = [
+        {"name": "red", "count": perks[:1]},
+        {"name": "toll", "op": "product", "of": ["red", "50"]},
+        {"name": "cost", "op": "sum", "of": ["fare", "toll"], "default": "0"},
+    ]
+    assert matches(where("cost", "<", 150), derive=derive) == [1, 4, 5]
+
+
 def test_a_curve_is_flat_past_its_ends_and_lowest_where_missing():
     curve = {"column": "fare", "points": [[120, 10], [100, 2], [200, -6]]}
     assert totals(curves=[curve]) == {5: 2, 0: 2, 1: 6, 2: 9, 3: -6, 4: -6}
@@ -215,7 +227,7 @@ def nested(depth):
         ({"require": [{"ask": "Clean?", "of": "notes", "value": "no"}]}, 'pass in "accept"'),
         ({"require": [{"ask": "Clean?", "of": "notes", "accept": "maybe"}]}, "yes, no, not stated"),
         ({"require": [{"ask": f"{n}?", "of": "notes"} for n in range(13)]}, "at most 12"),
-        ({"derive": [{"name": "x", "of": ["fare", 1]}]}, 'either "op" or "ask"'),
+        ({"derive": [{"name": "x", "of": ["fare", 1]}]}, 'either "op", "ask" or "count"'),
         ({"priorities": [{"column": "fare"}]}, r'priorities\[0\]: it needs "best"'),
         ({"priorities": [{"column": "fare", "best": "cheap"}]}, "one of: lowest, highest"),
         ({"priorities": [{"column": "fare", "best": "lowest", "within": -1}]}, "negative"),

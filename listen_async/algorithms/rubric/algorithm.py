@@ -92,7 +92,7 @@ def _write(task: Task, dice: Dice, trace: Trace, salt: int) -> Asking[bool]:
         scores = trace.drafts[-1]
         step = len(trace.picks) + 1
         review = yield from compute(partial(Review, task, check, step, scores, _identity(task)))
-        if not review.options:  # The context cannot hold a row beside the rubric.
+        if not review.fits:
             break
         try:
             rules = yield from ask_one(review)

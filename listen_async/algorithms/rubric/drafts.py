@@ -123,7 +123,7 @@ class Draft(Question[Rules]):
 class Review(Draft):
     """The rubric beside what it picks. The answer is a correction, or the same rules."""
 
-    __slots__ = ("scores",)
+    __slots__ = ("fits", "scores")
 
     def __init__(
         self,
@@ -140,7 +140,9 @@ class Review(Draft):
         leaders = [place.row for place in places]
         near = [row for row in scores.near_misses() if row not in leaders][:_NEAR_MISSES]
         wanted = [*leaders[:3], *near[:2], *leaders[3:], *near[2:]]  # the last go first
-        left = _left(task, template, summary) - 25 * min(len(wanted), 6) - 30
+        left = _left(task, template, summary)
+        self.fits = left >= 0  # in the context, if need be without any row
+        left -= 25 * min(len(wanted), 6) + 30  # for the notes on the rows
         view, count = fit(task, wanted, min(_CHECK_TOKENS, left), _LONGEST_CELL)
         rows = [row for row in (*leaders, *near) if row in wanted[:count]]
         notes = (
@@ -151,7 +153,7 @@ class Review(Draft):
             f"\n\nIts leading rows, best first, then any that one requirement keeps out. "
             f"{view.show(rows)}\n" + "\n".join(notes)
         )
-        Question.__init__(self, step, template, summary + shown + template.after, rows)
+        Question.__init__(self, step, template, summary + shown * bool(rows) + template.after, rows)
 
     def parse(self, reply: str) -> Rules:
         given = _given(reply)
@@ -159,9 +161,10 @@ class Review(Draft):
         return self.scores.rules if rules.rubric == self.scores.rules.rubric else rules
 
     def simulate(self, judge: Judge, luck: int) -> str:
-        shown = judge.merit[self.options]
-        matched = not self.scores.best.broken[self.options[0]]
-        content = matched and shown[0] + 1 + judge.noise(luck, 1)[0] > shown.max()
+        shown, content = judge.merit[list(self.options)], True
+        if len(shown):
+            matched = not self.scores.best.broken[self.options[0]]
+            content = matched and shown[0] + 1 + judge.noise(luck, 1)[0] > shown.max()
         rubric = None if content else invent_rubric(judge, luck, careful=True)
         return with_reason(judge, rubric=rubric)
 

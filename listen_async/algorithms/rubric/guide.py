@@ -41,6 +41,7 @@ SCHEMA = _object(
             name=_STRING, op=_one_of(*get_args(Arithmetic)), of=_list(_STRING), default=_STRING
         ),
         _object(ask=_STRING, of=_list(_STRING), name=_STRING, default=_STRING),
+        _object(count=_list(_TEST), name=_STRING),
     ),
     require=_list(_TEST, _ASK, _object(any=_list(_TEST, _ASK, _ALL))),
     priorities=_list(
@@ -50,7 +51,7 @@ SCHEMA = _object(
         _object(
             label=_STRING,
             column=_STRING,
-            points=_list(_list(_NUMBER, _STRING)),
+            points=_list(_list(_STRING)),
             when=_list(_TEST),
         )
     ),
@@ -69,12 +70,15 @@ A rubric is JSON that scores every row of the table. This one is for some other 
 "require":[{"column":"cost","op":"<=","value":90},{"any":[{"column":"kind","op":"in","value":\
 ["van","bus"]},{"column":"seats","op":">=","value":7}]}$ask],
 "priorities":[],
-"curves":[{"label":"low cost","column":"cost","points":[[20,40],[60,25],[90,0]],"when":[]}],
+"curves":[{"label":"low cost","column":"cost","points":[["20","40"],["60","25"],["90","0"]],\
+"when":[]}],
 "bonuses":[{"label":"a van","when":[{"column":"kind","op":"=","value":"van"}],"points":10}]}
 Any list may be empty. At most $derive derived columns, $require requirements, 100 values in a list.
 - derive: new columns, from columns, earlier derived columns and numbers (written like "12"). op: \
 sum, difference, distance (absolute difference), product, ratio, min, max. Dates and times count \
-in hours. The result is missing if an input is, unless "default" gives a number to use then.
+in hours. The result is missing if an input is, unless "default" gives a number to use then. \
+{"count":[tests],"name":"extras"} is how many of the tests a row passes. With one test it is 1 or \
+0, to multiply by an amount that applies only then.
 - require: a row that fails one is out. Only for what the person says must hold. A wish ("prefer", \
 "ideally", "around") gets points instead.
 - priorities: where the person asks for one extreme ("the cheapest", "the closest to", the best on \
