@@ -7,13 +7,16 @@ from msgspec import Struct
 
 from listen_async.llm.usage import Usage
 
+NEARLY_ALL = 8  # of ten attempts; with 15% failing at random, that is one run in 100,000
 _REMEMBERED = 1024
 
 
 class Attempt(Struct, eq=False):
     usage: Usage  # of the job that makes it
     scope: asyncio.Timeout  # expired by hand, to end a wait at a stop or a call at its deadline
-    first_failed: int = 0  # the number of this request's first failed attempt, if it has had one
+    first_failed: int = (
+        0  # the number of the first failed attempt that this request may have caused
+    )
     is_probe: bool = False  # the one attempt that may go during an outage
     has_slot: bool = False
     metered: Mapping[str, float] | None = None  # what it counted towards each rate limit
@@ -39,11 +42,11 @@ class RecentFailures:
     def __init__(self) -> None:
         self._numbers: set[int] = set()
 
-    def add(self, attempt: Attempt) -> bool:
-        """Note a failure. True if eight of ten consecutive attempts around it have failed."""
+    def add(self, attempt: Attempt) -> int:
+        """Note a failure. Returns the most failures in any ten consecutive attempts around it."""
         number = attempt.number
         if len(self._numbers) > 2 * _REMEMBERED:
             self._numbers = set(sorted(self._numbers)[-_REMEMBERED:])
         self._numbers.add(number)
         failed = [near in self._numbers for near in range(number - 9, number + 10)]
-        return any(sum(failed[start : start + 10]) >= 8 for start in range(10))
+        return max(sum(failed[start : start + 10]) for start in range(10))

@@ -2,9 +2,11 @@
 
 import asyncio
 import random
+from copy import copy
+from dataclasses import replace
 from time import time
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from listen_async.errors import ListenError
 from listen_async.llm.attempts import Attempt
@@ -13,6 +15,7 @@ from listen_async.llm.budget import Budget, likely_cap
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.faults import Fault, Kind
 from listen_async.llm.limits import Limits
+from listen_async.llm.outages import SERVER_KINDS
 from listen_async.llm.profile import Profile
 from listen_async.llm.request import Reply, Request
 from listen_async.llm.transport import Transport
@@ -35,7 +38,7 @@ class _History(Struct, gc=False):
     """What a request's failed attempts mean for its next one."""
 
     attempts_used: float = 0
-    first_failed: int = 0  # the number of that attempt
+    first_failed: int = 0  # as in `Attempt`
     failed_s: float = 0.0
     backoff_s: float = 0.0
     needs_full_cap: bool = False
@@ -67,6 +70,7 @@ class Client:
         self._price_factor = 1.0  # above 1 once the provider has billed more than the worst case
         self._jitter = random.Random()
         self._waiting: set[Attempt] = set()
+        self._budget_is_tight = False
         self._budget_queue = asyncio.Lock()
         self._invalid_in_a_row = 0
         self._explained_a_loss = False
@@ -135,7 +139,9 @@ class Client:
             if limits.rates.active:
                 read, written = self._bodies.expect(request)
                 attempt.metered = await limits.rates.acquire(read, written, call.encoded.cap)
-            if self._budget.is_leaking or not self._budget.try_reserve(call.worst_usd):
+            tight = self._budget_is_tight or self._budget.is_leaking
+            if tight or not self._budget.try_reserve(call.worst_usd):
+                self._budget_is_tight = True
                 async with self._budget_queue:  # so that the cap reflects replies that came since
                     call = call if history.needs_full_cap else self._with_lower_cap(request, call)
                     if not await self._budget.reserve(call.worst_usd):
@@ -158,7 +164,14 @@ class Client:
         cap = likely_cap(stats.longest)
         if not stats.calls or cap >= call.encoded.cap:
             return call
-        lowered = self._call(request, self._bodies.encoded(request))
+        template = request.template
+        if template.sampling.reasoning_effort and self._endpoint.name.startswith("openrouter/"):
+            return call  # there an effort is a share of the cap, so the reply would change
+        if ("lowered", cap) not in template.encoded:
+            capped = template.encoded["lowered", cap] = copy(template)
+            capped.sampling, capped.encoded = replace(template.sampling, max_tokens=cap), {}
+        capped_request = structs.replace(request, template=template.encoded["lowered", cap])
+        lowered = self._call(request, self._bodies.encoded(capped_request))
         lowered.cap_lowered = lowered.encoded.cap < call.encoded.cap
         return lowered
 
@@ -235,7 +248,8 @@ class Client:
         else:
             usage.retries += 1
             history.attempts_used += used
-            history.first_failed = history.first_failed or attempt.number
+            if kind not in SERVER_KINDS:
+                history.first_failed = history.first_failed or attempt.number
             backoff = min(_FIRST_WAIT_S * 2 ** (history.attempts_used - 1), _LONGEST_WAIT_S)
             backoff *= self._jitter.uniform(0.5, 1) if used else 0  # an outage has its own timing
             history.backoff_s = max(fault.wait or 0, backoff)

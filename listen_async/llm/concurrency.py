@@ -6,7 +6,7 @@ import sys
 from collections import deque
 from contextlib import suppress
 
-from listen_async.llm.attempts import Attempt, RecentFailures
+from listen_async.llm.attempts import NEARLY_ALL, Attempt, RecentFailures
 
 MOST = 1024  # unless the user asks for more
 _SPARE_FILES = 64
@@ -85,6 +85,7 @@ class ConcurrencyLimit(Slots):
         self._sent_at = 0.0
         self._refusals = RecentFailures()
         self._cut_after = 0  # the number of the last attempt that was sent before the last cut
+        self._capacity = 0  # the calls in flight when the server last refused nearly all others
         self._growth = 2.0
         self._up = True
         self._trial: tuple[int, float] | None = None  # the limit that we left, and its throughput
@@ -117,8 +118,12 @@ class ConcurrencyLimit(Slots):
 
     def overloaded(self, attempt: Attempt, in_flight: int) -> None:
         """The server refused a call as too many. It has accepted those that are still in flight."""
-        if self._refusals.add(attempt) or attempt.number <= self._cut_after:
+        refused = self._refusals.add(attempt)
+        if refused >= NEARLY_ALL or attempt.number <= self._cut_after:
             self._cut(attempt, in_flight, growth=1.25)
+            self._capacity = self.size
+        elif refused >= 5 and 0.95 * self._capacity < in_flight < 1.25 * self._capacity:
+            self._cut(attempt, in_flight, growth=1.25)  # near a known capacity, less proof will do
 
     def losing_calls(self, attempt: Attempt) -> None:
         """Many calls in a row got no reply, perhaps because they waited too long at the server."""

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-from listen_async.llm.attempts import Attempt, RecentFailures
+from listen_async.llm.attempts import NEARLY_ALL, Attempt, RecentFailures
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.faults import Fault, Kind
 from listen_async.llm.usage import Usage
@@ -18,7 +18,7 @@ _BILLED_PROBE_GAP_S = 1, 60
 _WORTH_A_NOTE_S = 5
 
 # These come from the state of the server. Any other failure may be caused by one request.
-_SERVER_KINDS = Kind.UNREACHABLE, Kind.LOADING, Kind.OVERLOADED
+SERVER_KINDS = Kind.UNREACHABLE, Kind.LOADING, Kind.OVERLOADED
 
 
 class Outage:
@@ -110,7 +110,7 @@ class CircuitBreaker:
         """Note a failure that may be part of an outage. Raises a fatal `Fault` on giving up."""
         self._reached |= fault.kind is not Kind.UNREACHABLE
         others_got_replies = 0 < attempt.first_failed < self.newest_reply
-        if others_got_replies and fault.kind not in _SERVER_KINDS and not self.outage:
+        if others_got_replies and fault.kind not in SERVER_KINDS and not self.outage:
             return  # the trouble is with this request
 
         if not self.streak:
@@ -119,7 +119,7 @@ class CircuitBreaker:
         self._requests += not attempt.first_failed
         if not self.outage:
             self._streak_start = min(self._streak_start, (attempt.number, attempt.started))
-            in_a_row = self._failures.add(attempt) and self.streak >= 8
+            in_a_row = self._failures.add(attempt) >= NEARLY_ALL and self.streak >= 3
             announced = fault.kind is Kind.LOADING or (fault.wait and not in_flight)
             if self._reached and not (in_a_row or announced or self.streak > max(in_flight, 2)):
                 return
@@ -149,7 +149,7 @@ class CircuitBreaker:
         return min(self.wait_s, _DOUBTFUL_WAIT_S)
 
     def _is_the_server(self, fault: Fault) -> bool:
-        return fault.kind in _SERVER_KINDS or self._requests >= 3
+        return fault.kind in SERVER_KINDS or self._requests >= 3
 
     def _give_up(self, outage: Outage, attempt: Attempt, fault: Fault, lasted: float) -> None:
         self.outage, self.streak = None, 0  # so that a later job tries again

@@ -4,7 +4,7 @@ import asyncio
 import math
 from collections.abc import Callable, Mapping
 
-from listen_async.llm.attempts import Attempt, RecentFailures
+from listen_async.llm.attempts import NEARLY_ALL, Attempt, RecentFailures
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.providers import METERS
 
@@ -131,7 +131,7 @@ class _RateEstimator:
 
     def refused(self, attempt: Attempt) -> None:
         self._refused += 1
-        self._limit_exists |= self._refusals.add(attempt)
+        self._limit_exists |= self._refusals.add(attempt) >= NEARLY_ALL
 
     def update(self, refused_at: float, now: float) -> bool:
         """Call at the end of a pause. False if no call was accepted since the one before."""

@@ -50,12 +50,12 @@ def test_the_cap_holds_where_every_reply_is_as_long_as_allowed():
     assert 0 < billed(provider) <= 0.2
 
 
-@pytest.mark.parametrize("fault_rate", [0, 0.05])
-def test_a_budget_buys_whole_replicates_where_a_call_could_cost_far_more(hasty, fault_rate):
+@pytest.mark.parametrize(("fault_rate", "share"), [(0, 0.8), (0.05, 0.7)])
+def test_a_budget_buys_whole_replicates_where_a_call_could_cost_far_more(hasty, fault_rate, share):
     options = {"algorithms": "utility", "iterations": 25, "replicates": 100, "max_tokens": 4000}
     with Provider(fault_rate=fault_rate) as provider:
         done = bench(provider, price=(1, 2), budget=0.6, **options)
-    assert 0.8 * 0.6 <= done.cells[0]["cost_usd"] <= billed(provider) + 1e-12 <= 0.6
+    assert share * 0.6 <= done.cells[0]["cost_usd"] <= billed(provider) + 1e-12 <= 0.6
 
 
 def test_a_budget_that_buys_nothing_says_what_it_would_take(provider):

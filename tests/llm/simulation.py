@@ -74,13 +74,12 @@ class Server:
     capacity: float = math.inf  # it answers 503 to the calls beyond these
     gateway_s: float | None = None  # a gateway answers 504 after this long
     rpm: float = 0
-    tpm: float = 0
     headers: dict = field(default_factory=dict)
     outages: tuple = ()  # (from, until, a name in FAULTS or "hang")
     crashes: bool = False  # an outage also breaks the calls in flight
     flaky: dict = field(default_factory=dict)  # the share of calls that each fault answers at once
     loses: dict = field(default_factory=dict)  # the same after billing; also "hang" and "no usage"
-    script: Callable | None = None  # (request, number) -> a Fault, a Reply or None
+    script: Callable | None = None  # (request, number) -> a Fault, its name, a Reply or None
     input_tokens: int = 300
     output_tokens: tuple[int, int] = (20, 60)
     seed: int = 0
@@ -133,11 +132,10 @@ class Server:
             return fault
         if len(self._work) >= self.capacity:
             return "503"
-        if self.rpm or self.tpm:
+        if self.rpm:
             if self._free_at > now() + 1:  # a burst of one second is allowed
                 return "429"
-            tokens = self.input_tokens + sum(self.output_tokens) / 2
-            self._free_at = max(self._free_at, now()) + 60 / (self.rpm or self.tpm / tokens)
+            self._free_at = max(self._free_at, now()) + 60 / self.rpm
         return None
 
     async def _answer(self, cap):
@@ -160,14 +158,40 @@ class Server:
         return next((name for name, share in shares.items() if self._random.random() < share), None)
 
 
+def mixed_server(seed, most_calls):
+    """A server with drawn slots, latency, limits and outages; a number of calls that keeps it busy
+    for a while; and the time that they would take at the server's full speed."""
+    dice = random.Random(seed)
+    mean_s = dice.choice([0.3, 1, 5])
+    server = Server(
+        seed=seed,
+        latency=dice.choice([mean_s, (0.4 * mean_s, 1.6 * mean_s)]),
+        slots=dice.choice([0, 0, 1, 4, 32]),
+        capacity=dice.choice([math.inf, math.inf, 8, 100]),
+        rpm=dice.choice([0, 0, 300, 3000]),
+        flaky={"500": dice.choice([0, 0, 0.05])},
+    )
+    if server.rpm and dice.random() < 0.5:
+        server.headers = {"x-ratelimit-limit-requests": str(server.rpm)}
+    at_once = min(server.slots or 1024, server.capacity)
+    per_second = min(at_once / mean_s, server.rpm / 60 or math.inf)
+    calls = min(most_calls, round(200 * mean_s * per_second))
+    busy_s, down_s = calls / per_second, dice.choice([0, 0, 25, 300])
+    start = 2 * mean_s + dice.uniform(0, busy_s / 2)
+    server.outages = [(start, start + down_s, dice.choice(["refused", "loading", "503", "500"]))]
+    return server, calls, busy_s + down_s + mean_s
+
+
 class Job:
     """Asks as the engine does, keeping about twice the concurrency limit of requests open."""
 
-    def __init__(self, server, *, budget=None, max_tokens=None, part=(0, 1), shared=None, **model):
+    def __init__(
+        self, server, *, budget=None, max_tokens=None, part=(0, 1), clock=now, shared=None, **model
+    ):
         defaults = {"name": "custom/judge", "base_url": "http://127.0.0.1:9/v1", "price": PRICE}
         endpoint = resolve(Model(**defaults | model))
         self.server, self.usage = server, Usage()
-        self.limits = shared.limits if shared else Limits(endpoint, part=part, clock=now)
+        self.limits = shared.limits if shared else Limits(endpoint, part=part, clock=clock)
         self.budget = shared.budget if shared else Budget(budget)
         self.client = Client(endpoint, Profile(""), self.limits, self.budget, server)
         self.client._jitter.seed(server.seed)
