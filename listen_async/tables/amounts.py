@@ -7,7 +7,7 @@ the cell then gives no amount, or the amount lists that text among its `modifier
 
 import re
 import unicodedata
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from listen_async.tables import locales
@@ -147,13 +147,12 @@ def _read_qualifiers(amount: Amount, words: Vocabulary, text: str, at: int) -> i
     if (ordinal := _ORDINAL.match(text, at)) and not amount.currency:
         at = ordinal.end()
     while at < len(text) and (gap := _GAP.match(text, at)):
-        trial = replace(amount, terms=list(amount.terms))
-        bracket = "(" in gap[0]
-        end = _read_qualifier(trial, words, text, gap.end(), bracket)
-        end = end or _read_term(trial, words, text, at)
+        before, bracket = (list(amount.terms), amount.currency, amount.per), "(" in gap[0]
+        end = _read_qualifier(amount, words, text, gap.end(), bracket)
+        end = end or _read_term(amount, words, text, at)
         if not end or (bracket and not text.startswith(")", end)):
+            amount.terms, amount.currency, amount.per = before
             break
-        amount.terms, amount.currency, amount.per = trial.terms, trial.currency, trial.per
         at = end + bracket
         amount.fixed = amount.terms[-1].span[1], at
     return at
@@ -198,7 +197,8 @@ def _currency(text: str, at: int, words: Vocabulary) -> tuple[str, int] | None:
         return sign[0], sign.end()
     for word, end in phrases(text, at):
         forints = word == "Ft" and re.search("[0-9]{3} ?$|[a-zA-Z] $", text[:at])
-        if forints or (word[-1].isalpha() and not known_unit(word) and locales.is_currency(word)):
+        measure = known_unit(word) or known_unit(re.split("[ /]", word)[0])
+        if forints or (word[-1].isalpha() and not measure and locales.is_currency(word)):
             return word, end
     return None
 

@@ -19,6 +19,7 @@ Reader = Callable[[Shapes, Context], Parsed]
 Found = Parsed | dict[str, Parsed]  # the column's own values, or only parts of its cells
 
 _LABELS = ("category", "text", "id", "label")
+_DATE_HEADER = r"\b(date|datum|fecha)\b"
 
 
 def read_column(
@@ -68,7 +69,7 @@ def _column(name: str, cells: pa.Array, parsed: Parsed, part_of: str | None = No
 def _find(cells: pa.Array, sample: pa.Array, context: Context) -> Found:
     forced = context.forced
     if forced != "time" and (parsed := numbers.plain(cells, sample, context)):
-        dated = not forced and context.named(r"\bdate\b") and np.fmin.reduce(parsed.values) > 2e4
+        dated = not forced and context.named(_DATE_HEADER) and np.fmin.reduce(parsed.values) > 2e4
         if forced in ("date", *dates.ORDERS) or dated:
             days = dates.from_serials(parsed)
             if days.count == parsed.count:

@@ -82,7 +82,7 @@ def read_delimited(data: bytes) -> Grid:
 
 def _has_escaped_quotes(data: bytes, separator: str) -> bool:
     """Whether a backslash escapes quotes. If the file is valid CSV as it is, it does not."""
-    if b'\\"' not in data:
+    if b"\\" not in data or b'\\"' not in data:  # Searching for one byte is much quicker.
         return False
     try:
         for _ in _records(data, separator, spaced=True, strict=True):

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
@@ -29,23 +29,30 @@ _LANGUAGES = {
 # These ISO codes are far more often words or brands.
 _NOT_CURRENCIES = {"ALL", "AMD", "CUP", "GEL", "MOP", "SOS", "TOP"}
 # Signs that several currencies share, or that CLDR does not give as people write them.
-_SIGNS = {"$": "USD", "¥": "JPY CNY", "Rs": "INR PKR LKR NPR", "kr": "SEK NOK DKK ISK"}
+_SIGNS = {"$": "USD", "¥": "JPY CNY", "rs": "INR PKR LKR NPR", "kr": "SEK NOK DKK ISK"}
 _SIGNS |= {
-    "RMB": "CNY",
+    "rmb": "CNY",
     "円": "JPY",
     "元": "CNY TWD",
     "원": "KRW",
-    "RM": "MYR",
-    "TL": "TRY",
+    "rm": "MYR",
+    "tl": "TRY",
     "руб": "RUB",
 }
-_SIGNS |= {"€": "EUR", "£": "GBP", "dollar": "USD", "грн": "UAH", "lei": "RON", "Fr": "CHF"}
+_SIGNS |= {"€": "EUR", "£": "GBP", "dollars": "USD", "грн": "UAH", "lei": "RON", "fr": "CHF"}
+
+
+_MARKS = dict.fromkeys([*range(0x300, 0x370), *map(ord, ".'\u0970\u200e\u200f")])
+# Words that often follow a number in English. Knowing them saves most tables loading any language.
+COUNTED = re.compile(
+    r"(?i)(?:stop|bed|bedroom|bath|bathroom|room|seat|door|page|core|review|rating|vote|view|item"
+    r"|point|guest|people|player|night)s?\b"
+)
 
 
 def fold(word: str) -> str:
     """A word without its case, accents, dots and direction marks."""
-    letters = unicodedata.normalize("NFD", " ".join(word.casefold().split()))
-    return re.sub("[\u0300-\u036f.'\u0970\u200e\u200f]", "", letters)
+    return unicodedata.normalize("NFD", " ".join(word.casefold().split())).translate(_MARKS)
 
 
 class Dictionary(Generic[T]):
@@ -57,11 +64,13 @@ class Dictionary(Generic[T]):
 
     def __getitem__(self, word: str) -> set[tuple[str, T]]:
         """Each language that has the word, with what it means there."""
+        if COUNTED.match(word):
+            return set()
         script = unicodedata.name(word[0], "").partition(" ")[0]
         if script not in self._scripts:
             words = defaultdict(set)
             for language in _LANGUAGES.get(script, "").split():
-                for spelling, meaning in self._entries(_locale(language)):
+                for spelling, meaning in set(self._entries(_locale(language))):
                     words[fold(spelling)].add((language, meaning))
             self._scripts[script] = words
         return self._scripts[script].get(fold(word), set())
@@ -158,12 +167,11 @@ def is_currency(word: str) -> bool:
     return not any(map(str.isalpha, word[-1:])) or bool(currency_codes(word))
 
 
-@cache
+@lru_cache(4096)
 def currency_codes(written: str) -> frozenset[str]:
     """The currencies that a sign, code or name may stand for."""
-    for sign, codes in _SIGNS.items():
-        if written.casefold() in (sign.casefold(), f"{sign}s"):
-            return frozenset(codes.split())
+    if codes := _SIGNS.get(written.lower()):
+        return frozenset(codes.split())
     if not written[-1].isalpha():
         symbols = [
             *_locale("en").currency_symbols.items(),
@@ -179,7 +187,11 @@ def currency_codes(written: str) -> frozenset[str]:
         from babel.core import get_global
 
         return frozenset({written} & get_global("all_currencies").keys() - _NOT_CURRENCIES)
-    if len(written) == 3 and written.upper() in map(_home_currency, _LANGUAGES["LATIN"].split()):
+    if (
+        len(written) == 3
+        and not COUNTED.match(written)
+        and written.upper() in map(_home_currency, _LANGUAGES["LATIN"].split())
+    ):
         return frozenset([written.upper()])
     return frozenset(code for _, code in _CURRENCIES[written])
 

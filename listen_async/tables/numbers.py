@@ -21,7 +21,7 @@ from listen_async.tables.vocabulary import Vocabulary
 _DOUBTFUL = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}|[01][0-9]\.(?:19|20)[0-9]{2}")
 _LABEL = re.compile(rf"{LETTER}(?:{LETTER}|[ .'&()-])*(?<!-):?")
 _SCORE = r"[^0-9]*(?:[0-9]|10)[.,][0-9](?: [A-Z][^\W0-9]{3,}[^0-9]*)?"
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"\w\w+")
 _CODE = re.compile("[0-9]{3}-[0-9]{4}|0[0-9]+-[0-9]+")  # a phone number, or a day and a month
 _TICKS = ("x", "X", "✓", "✔", "✅")
 

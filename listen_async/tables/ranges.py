@@ -29,8 +29,9 @@ def parse_range(shape: Shape, words: Vocabulary) -> Amount | None:
     priced = re.search(f"{SIGN}|[/(]|per|pro", shape.text[found.end() :])
     if low.currency and not priced and (high.remark or high.per.family[:1] == "/"):
         return None  # "$5 - 8 pens"
-    if low.unit != BARE and ("and" in found["dash"] or re.match("[A-Z]", high.remark)):
-        return None  # "1 hour and 30 minutes", or "8GB - 256GB SSD"
+    titled = low.unit.family == "digital" and (low.label or high.remark)
+    if titled or (low.unit != BARE and "and" in found["dash"]):
+        return None  # "Edge 8GB - 256GB", or "1 hour and 30 minutes"
     low.currency = low.currency or high.currency
     if low.unit == BARE:
         low.terms = [term._replace(unit=high.terms[0].unit) for term in low.terms]

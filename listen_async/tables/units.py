@@ -1,6 +1,7 @@
 """Units of measurement, and the words that stand in place of a number."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -140,6 +141,7 @@ MISSING = {
 }
 
 
+@lru_cache(4096)
 def known_unit(written: str) -> Unit | None:
     """Ignores case and a plural "s", except in a single letter: 5G is not five grams."""
     word = " ".join(written.replace(".", " ").split())

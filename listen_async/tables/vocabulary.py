@@ -8,7 +8,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import takewhile
 
 from listen_async.tables import locales
@@ -27,7 +27,7 @@ MONEY = re.compile(rf"{SIGN}|\b(?:R[ps]|Ft|TL|zł|Kč)\b")
 _ENGLISH = {"k": 3, "m": 6, "mm": 6, "mn": 6, "mln": 6, "b": 9, "g": 9, "bn": 9, "bln": 9, "t": 12}
 _ENGLISH |= {"tn": 12, "trn": 12, "thousands": 3, "millions": 6, "billions": 9, "grand": 3}
 _INDIAN = {"lac": 5, "lacs": 5, "lakhs": 5, "crores": 7, "lpa": 5}
-_MAX_WORDS = 200  # the commonest words, which are all that the others are compared with
+_MAX_WORDS = 40  # the commonest words, which are all that the others are compared with
 
 
 def is_unspaced(letter: str) -> bool:
@@ -35,13 +35,14 @@ def is_unspaced(letter: str) -> bool:
     return "\u0e00" <= letter <= "\u0e7f" or "\u3040" <= letter <= "\ud7af"
 
 
-def phrases(text: str, at: int) -> Iterator[tuple[str, int]]:
+@lru_cache(64)  # Several readers ask about the same place in turn.
+def phrases(text: str, at: int) -> list[tuple[str, int]]:
     """The runs of up to three words that start at `at`, longest first, each with its end."""
-    for pattern in _PHRASES:
-        if found := pattern.match(text, at):
-            yield found[0].rstrip("."), found.end()
-    if found and is_unspaced(text[at]):
-        yield from ((text[at:end], end) for end in range(found.end() - 1, at, -1))
+    matches = [found for pattern in _PHRASES if (found := pattern.match(text, at))]
+    runs = [(found[0].rstrip("."), found.end()) for found in matches]
+    if runs and is_unspaced(text[at]):
+        runs += [(text[at:end], end) for end in range(runs[-1][1] - 1, at, -1)]
+    return runs
 
 
 class Vocabulary:
@@ -59,7 +60,7 @@ class Vocabulary:
 
     def unit(self, text: str, at: int) -> tuple[Unit, int] | None:
         """The unit at `at`, and its end. A word that we do not know is a unit of its own."""
-        found = list(phrases(text, at))
+        found = phrases(text, at)
         for word, end in found:
             if self._meanings(word):
                 return self._resolve(word), end
@@ -91,7 +92,9 @@ class Vocabulary:
     @cached_property
     def _is_english(self) -> bool:
         """Whether every word is understood without loading any language."""
-        familiar = all(known_unit(word) or word.lower() in _ENGLISH for word in self._words)
+        familiar = all(
+            known_unit(w) or w.lower() in _ENGLISH or locales.COUNTED.match(w) for w in self._words
+        )
         return not self._words or (familiar and not self._local_languages)
 
     def _scale_entries(self, word: str) -> set[tuple[str, int | None]]:
@@ -148,15 +151,25 @@ class Vocabulary:
         """The units that a word may stand for, the likeliest first."""
         if unit := known_unit(word):
             return [unit, UNITS["month"]] if word == "Mo" else [unit]
-        if (self._is_english and word in self._words) or (
-            len(word) < 2 and word.isascii() and word != "j"
-        ):
+        first = re.split("[ ./]", word)[0]
+        dotted = re.search(r"[a-z]\.[a-z]", word)
+        if dotted or (self._is_english and first in self._words):
+            return []
+        if len(word) < 2 and word.isascii() and word != "j":  # "j" is a French day.
             return []
         return sorted({CLDR_UNITS[name] for _, name in locales.UNIT_NAMES[word]})
 
+    @cached_property
+    def _known_units(self) -> list[tuple[str, Unit]]:
+        return [(word, unit) for word in self._words for unit in self._meanings(word)]
+
+    @cached_property
+    def _prefixed(self) -> list[tuple[str, int, str]]:
+        return [(word, *split) for word in self._words for split in _split_prefix(word)]
+
     def _resolve(self, word: str) -> Unit:
         if word not in self._units:
-            others = [u for other in self._words if other != word for u in self._meanings(other)]
+            others = [unit for other, unit in self._known_units if other != word]
             families = {unit.family for unit in others}
             meanings = self._meanings("m" if word == "M" else word)
             if self._is_timed(word, families):
@@ -174,11 +187,9 @@ class Vocabulary:
 
     def _unknown(self, word: str, families: set[str]) -> Unit:
         for power, base in _split_prefix(word):
-            rivals = [p for w in self._words for p, b in _split_prefix(w) if b == base]
+            rivals = [p for _, p, b in self._prefixed if b == base]
             # In "Mol" beside "mol" the first letter is no prefix, but in "MW" beside "mW" it is.
-            spellings = {
-                _base(w).lower() for w in self._words if base in dict(_split_prefix(w)).values()
-            }
+            spellings = {_base(w).lower() for w, _, b in self._prefixed if b == base}
             shared = len(spellings) > 1 or (len(set(rivals)) > 1 and not base.islower())
             known = UNITS.get(base)
             if known and (shared or known.family in families):
@@ -207,6 +218,8 @@ def _split_prefix(word: str) -> Iterator[tuple[int, str]]:
 
 def _same_word(one: str, other: str) -> bool:
     """Whether two words differ only by a short ending."""
+    if one[:3] != other[:3]:
+        return False
     shared = len(list(takewhile(bool, map(str.__eq__, one, other))))
     shorter, longer = sorted([len(one), len(other)])
     return one == other or shared >= max(4, longer - 2) or 3 <= shared == shorter >= longer - 5
