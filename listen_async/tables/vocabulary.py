@@ -26,7 +26,7 @@ MONEY = re.compile(rf"{SIGN}|\b(?:R[ps]|Ft|TL|zł|Kč)\b")
 # because it is a million in English and a thousand in Spanish.
 _ENGLISH = {"k": 3, "m": 6, "mm": 6, "mn": 6, "mln": 6, "b": 9, "g": 9, "bn": 9, "bln": 9, "t": 12}
 _ENGLISH |= {"tn": 12, "trn": 12, "thousands": 3, "millions": 6, "billions": 9, "grand": 3}
-_INDIAN = {"lac": 5, "lacs": 5, "lakhs": 5, "crores": 7, "lpa": 5}
+_INDIAN = {"l": 5, "lac": 5, "lacs": 5, "lakhs": 5, "crores": 7, "lpa": 5}
 _MAX_WORDS = 40  # the commonest words, which are all that the others are compared with
 
 
