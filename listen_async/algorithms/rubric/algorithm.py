@@ -6,14 +6,14 @@ from functools import partial
 from typing import Any
 
 from listen_async.algorithms.dice import Dice
-from listen_async.algorithms.protocol import Asking, Outcome, Unanswered, ask_one, best, compute
+from listen_async.algorithms.protocol import Asking, Outcome, Unanswered, ask_one, compute
 from listen_async.algorithms.questions import Weights
 from listen_async.algorithms.rubric.drafts import Draft, Review, templates
 from listen_async.algorithms.rubric.outcome import Trace, conclude
 from listen_async.algorithms.rubric.playoff import WIDTH, Playoff, hold_playoff
 from listen_async.algorithms.rubric.reader import LazyReader, Stop
 from listen_async.algorithms.task import Task
-from listen_async.algorithms.utility import add_shortlist
+from listen_async.algorithms.utility import add_shortlist, best_row
 from listen_async.algorithms.views import View
 from listen_async.rubric.contenders import groups_of
 from listen_async.rubric.readings import Indices
@@ -142,7 +142,7 @@ def _fall_back(task: Task, dice: Dice) -> Asking[Outcome]:
     if weights is None:
         return Outcome([None], detail=detail)
     draw = dice.fraction()
-    pick = yield from best(task, weights, draw)
+    pick = yield from best_row(task, weights, draw)
     outcome = Outcome([None, pick], [None, weights], detail=detail)
     if task.top:
         yield from add_shortlist(outcome, task, weights, draw)
