@@ -3,16 +3,28 @@
 import os
 import signal
 import sys
+from importlib import import_module
 
 import click
 
-from listen_async.cli import bench, cache, compare, inspect, latency, report, select, show
-from listen_async.cli.flags import refuse_conflicts
+from listen_async.cli.conflicts import refuse_conflicts
 from listen_async.gc_tuning import fewer_collections
 from listen_async.version import __version__
 
+# Each is the `command` of the module of that name, which is imported only when it is wanted.
+_COMMANDS = ("select", "bench", "report", "compare", "show", "latency", "inspect", "cache")
+
 
 class _Group(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*_COMMANDS, *super().list_commands(ctx)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return super().get_command(ctx, cmd_name)
+        command: click.Command = import_module(f"{__name__}.{cmd_name}").command
+        return command
+
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
@@ -49,16 +61,14 @@ def completion(shell: str) -> None:
     shell_complete(commands, {}, "listen-async", "_LISTEN_ASYNC_COMPLETE", f"{shell}_source")
 
 
-for module in (select, bench, latency, inspect, report, compare, show, cache):
-    commands.add_command(module.command)
-
-
 def main() -> None:
     # Set both, as a shell starts a background job with SIGINT ignored.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     # Idle BLAS threads spin, and take the core from the event loop or from another worker.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's own allocator holds on to some 40 MB that it has finished with.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     with fewer_collections():
         commands(prog_name="listen-async")
