@@ -63,8 +63,11 @@ def test_a_seed_repeats_the_prompts(provider):
 
 
 def test_a_refusal_is_a_result_and_is_not_retried(provider):
-    refusal = lambda: web.Response(status=429, headers={"Retry-After": "60"})  # noqa: E731
-    provider.script = lambda _, n: n > 2 and [refusal, lambda: "Hm.", list, list][n % 4]() or None
+    def script(_, number):
+        refusal = web.Response(status=429, headers={"Retry-After": "60"})
+        return [refusal, "Hm.", None, None][number % 4] if number > 2 else None
+
+    provider.script = script
     result = latency(provider, concurrency=1, requests=20, price=(1, 2), max_latency=100)
     (level,) = result.levels
     assert (provider.received, level.requests, level.failed) == (23, 20, 5)
