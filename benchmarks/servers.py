@@ -51,7 +51,7 @@ CASES = [
         against={"concurrency": 1024},
     ),
     Case(
-        "A budget, with a large output cap",
+        "A budget, a large output cap, 2 s a reply",
         lambda: Server(latency=2),
         calls=100_000,
         ideal_s=None,
@@ -114,10 +114,13 @@ def measure(case: Case, sweep: Callable[[Server, int, dict], tuple[float, int]])
     ideal_s = case.ideal_s or sweep(case.server(), answered, case.against)[0]
     ratio, accepted = seconds / ideal_s, len(server.times) - server.refused
     verdict = f" ({'within' if ratio <= case.most else 'MISSES'} {case.most}x)" if case.most else ""
-    budget = case.options.get("budget")
+    calls = f"{answered:,}"
+    if budget := case.options.get("budget"):
+        end_s = server.times[-1] - server.times[-len(server.times) // 10] + server.latency
+        calls += f" for {server.billed_usd / budget:.0%} of it, the last tenth in {end_s:.0f} s"
     return [
         case.name,
-        f"{answered:,}" + (f", for {server.billed_usd / budget:.0%} of it" if budget else ""),
+        calls,
         f"{seconds:.0f} s",
         f"{ratio:.2f}x{verdict}",
         server.refused,

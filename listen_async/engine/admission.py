@@ -30,13 +30,13 @@ class CellCost:
         self._price, self._estimate, self._usage = cell.endpoint.price, estimate, usage
         self.running: dict[Replicate, float] = {}
         self._running_usd = 0.0
-        self.replies = self._finished = self._longest_reply = 0
+        self.replies = self.finished = self._longest_reply = 0
         self._replies_usd = self._finished_usd = 0.0
 
     @property
     def expected(self) -> float:
-        if self._finished:
-            return self._finished_usd / self._finished
+        if self.finished:
+            return self._finished_usd / self.finished
         by_replies = self._replies_usd / max(self.replies, 1) * self._estimate.calls
         return max(self._estimate.cost_usd or 0, by_replies)
 
@@ -47,7 +47,7 @@ class CellCost:
             return self._estimate.worst_usd
         usage = self._usage
         losses = 1 + usage.unconfirmed_usd / usage.spent_usd if usage.spent_usd else 1
-        margin = _MARGIN if self._finished else _EARLY_MARGIN
+        margin = _MARGIN if self.finished else _EARLY_MARGIN
         return self.expected * margin * min(losses, _MOST_LOSS_MARGIN)
 
     @property
@@ -78,7 +78,7 @@ class CellCost:
         cost = self.running.pop(replicate)
         self._running_usd -= cost
         if replicate.outcome:
-            self._finished += 1
+            self.finished += 1
             self._finished_usd += max(cost, replicate.cost_usd)
 
 
@@ -175,7 +175,7 @@ class Budgeted(Wrapper):
         needed = max((cost.careful if running else cost.expected) - replicate.cost_usd, 0)
         needed += cost.dearest_call
         tight = free < needed + cost.dearest_call * self.inner.capacity / 2
-        if needed and tight and self._at_the_end(replicate, left):
+        if needed and tight and not owed and self._at_the_end(replicate, left):
             self._refuse(needed)
         elif not needed or needed <= free:
             cost.start(replicate)
@@ -193,7 +193,7 @@ class Budgeted(Wrapper):
         behind = any(other._reached > replicate.number for other in self._models)
         if behind or left > NOT_WORTH_WAITING_FOR * admission.budget.cap:
             return False
-        settled = all(cost.replies for cost in admission.running)
+        settled = all(cost.finished for cost in admission.running)
         return settled and self._cost_of(replicate.number + 1, 2**31 - 1) > max(left, 0)
 
     def _owed(self, number: int) -> float:

@@ -162,7 +162,7 @@ class Client:
         is the same reply, and for any other the request is sent again."""
         stats = self._profile.stats(request.template.kind)
         cap = likely_cap(stats.longest)
-        if not stats.calls or cap >= call.encoded.cap:
+        if not stats.calls or cap >= call.encoded.cap or self._endpoint.model.function:
             return call
         template = request.template
         if template.sampling.reasoning_effort and self._endpoint.name.startswith("openrouter/"):
