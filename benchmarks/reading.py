@@ -1,6 +1,10 @@
-"""Time and memory to read a CSV of 20 mixed columns, beside Arrow splitting it into strings."""
+"""Time and memory to read a CSV of 20 mixed columns, beside Arrow splitting it into strings.
+
+Given the folder of another release, it also compares the CPU time with that release's.
+"""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -76,16 +80,23 @@ def write_csv(path: Path, rows: int) -> None:
             file.writelines(",".join(row) + "\n" for row in zip(*chunk.values(), strict=True))
 
 
-def measure(program: str, path: Path) -> list[float]:
+def measure(program: str, path: Path, release: Path = Path(__file__).parents[1]) -> list[float]:
     """The quickest of three runs."""
     command = [sys.executable, "-c", program, str(path)]
-    runs: list[list[float]] = [json.loads(subprocess.check_output(command)) for _ in range(3)]
+    runs: list[list[float]] = []
+    for _ in range(3):
+        env = os.environ | {"PYTHONPATH": str(release.absolute())}
+        runs.append(json.loads(subprocess.check_output(command, cwd=path.parent, env=env)))
     return min(runs)
 
 
 def main() -> None:
-    print("| Rows | File, MB | Seconds | CPU seconds | Peak MB | CPU over Arrow's split alone |")
-    print("|---|---|---|---|---|---|")
+    others = [Path(folder) for folder in sys.argv[1:]]
+    print(
+        "| Rows | File, MB | Seconds | CPU seconds | Peak MB | CPU over Arrow's split alone |"
+        + "".join(f" CPU over {other.name} |" for other in others)
+    )
+    print("|---|---|---|---|---|---|" + "---|" * len(others))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         for rows in SIZES:
@@ -94,6 +105,7 @@ def main() -> None:
             print(
                 f"| {rows:,} | {path.stat().st_size / 1e6:.2f} | {wall:.3f} | {cpu:.3f} "
                 f"| {peak:.0f} | {cpu / floor:.1f}x |"
+                + "".join(f" {cpu / measure(OURS, path, other)[1]:.2f}x |" for other in others)
             )
 
 

@@ -30,12 +30,13 @@ _HEAD = re.compile(
 _APPROXIMATELY = re.compile(
     r"(?i)(?:(?:about|approx|approximately|around|ca|circa|from|between|up to|only|est|over|under"
     r"|(?:less|more) than|at (?:least|most)|starting (?:at|from)|[aà] partir de"
-    r"|ab|von|bis|de|dès|desde|da|od|от)\b\.? ?|[~≈<>≤≥=約约] ?|PT|#)*"
+    r"|entre|zwischen|ab|von|bis|de|dès|desde|da|od|от)\b\.? ?|[~≈<>≤≥=約约] ?|PT|#)*"
 )
 _CLOCK = re.compile(r"([0-9]+):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?(?: ?h)?")
 _NEXT_TERM = re.compile(rf",? *+(?:(?:and|und|et|e|y|i|и) )?({NUMBER}) ?")
 _OUT_OF = re.compile(
-    r" ?(?:stars? )?(?P<how>/|out of|of|von|sur|de|su|z|van|av|из) ?(?P<most>[0-9]+)(?:[.,]0)?"
+    r"(?:st|nd|rd|th)? ?(?:stars? )?"
+    r"(?P<how>/|out of|of|von|sur|de|su|z|van|av|из) ?(?P<most>[0-9]+)(?:[.,]0)?"
     r"(?![.,]?[0-9])"
 )
 _GAP = re.compile(r"\+?(?: *+\(| *+-(?=[^\W0-9])(?<! -)| *+)")

@@ -1,5 +1,7 @@
 """Tables of typed columns: Parquet files and data frames."""
 
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ import pyarrow.compute as pc
 
 from listen_async.errors import BadInput
 from listen_async.tables import arrays
-from listen_async.tables.grid import Grid, RawColumn, check_size
+from listen_async.tables.grid import MAX_BYTES, Grid, RawColumn, check_size
 from listen_async.tables.records import has_fractions, text
 
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary())
@@ -18,10 +20,12 @@ def read_parquet(data: bytes) -> Grid:
     from pyarrow import parquet
 
     try:
-        file = parquet.ParquetFile(pa.py_buffer(data))
-        texts = _check_parquet(file)
+        open_file = partial(parquet.ParquetFile, pa.py_buffer(data))
+        texts = _check_parquet(open_file())
         # As a dictionary, a text that many cells share stays one copy until it has been measured.
-        table = parquet.ParquetFile(pa.py_buffer(data), read_dictionary=texts).read()
+        # That is slower, so it is done only for columns that could unpack to a great size.
+        large = _large_texts(open_file(read_dictionary=texts), texts)
+        table = open_file(read_dictionary=large).read()
         table.validate(full=True)
         return read_frame(table)
     except (pa.ArrowException, OSError, UnicodeError) as error:
@@ -29,7 +33,7 @@ def read_parquet(data: bytes) -> Grid:
 
 
 def _check_parquet(file: Any) -> list[str]:
-    """Refuses a file that unpacks past a limit. Returns the columns to read as dictionaries."""
+    """Refuses a file that unpacks past a limit. Returns the columns that may share texts."""
     about = file.metadata
     groups = [about.row_group(i) for i in range(about.num_row_groups)]
     chunks = [(file.schema.column(i), g.column(i)) for g in groups for i in range(g.num_columns)]
@@ -44,6 +48,21 @@ def _check_parquet(file: Any) -> list[str]:
     for batch in file.iter_batches(64, columns=deltas, use_threads=False) if deltas else ():
         check_size(size=(size := size + batch.nbytes))
     return sorted(texts - deltas)
+
+
+def _large_texts(file: Any, texts: list[str]) -> list[str]:
+    """The columns whose longest shared text, if every cell held it, would be near the limit."""
+    flat = [name for name in texts if file.schema_arrow.names.count(name) == 1]
+    bounds = dict.fromkeys(flat, 0)
+    for group in range(file.num_row_groups if flat else 0):
+        # The first row of a group comes with the group's whole dictionary.
+        for batch in islice(file.iter_batches(1, [group], flat, use_threads=False), 1):
+            for name in flat:
+                column, longest = batch[name], MAX_BYTES
+                if isinstance(column, pa.DictionaryArray) and len(column.dictionary):
+                    longest = pc.max(pc.binary_length(column.dictionary)).as_py()
+                bounds[name] += longest * file.metadata.row_group(group).num_rows
+    return [name for name in texts if bounds.get(name, MAX_BYTES) >= MAX_BYTES / (len(texts) + 1)]
 
 
 def read_frame(frame: Any) -> Grid:

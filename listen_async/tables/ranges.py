@@ -10,7 +10,8 @@ from listen_async.tables.vocabulary import Vocabulary
 
 _RANGE = re.compile(
     r"[^0-9]*+[0-9].*?(?<=\S)"
-    r"(?P<dash> ?(?:-|~|〜|～|\.\.+) ?| (?:to|and|bis|à|a|al|até|do|tot|till?|до) )"
+    r"(?P<dash> ?(?:-|~|〜|～|\.\.+) ?"
+    r"| (?:(?P<and>and|und|et|y)|to|bis|à|a|al|até|do|tot|till?|до) )"
     rf"(?=-?(?:{SIGN}|[A-Z]{{3}}|R[Mps]\.?)? ?[0-9])"
 )
 _SUMMED = ("digital", "mass", "volume", "duration", "energy")
@@ -30,7 +31,7 @@ def parse_range(shape: Shape, words: Vocabulary) -> Amount | None:
     if low.currency and not priced and (high.remark or high.per.family[:1] == "/"):
         return None  # "$5 - 8 pens"
     titled = low.unit.family == "digital" and (low.label or high.remark)
-    if titled or (low.unit != BARE and "and" in found["dash"]):
+    if titled or (low.unit != BARE and found["and"]):
         return None  # "Edge 8GB - 256GB", or "1 hour and 30 minutes"
     low.currency = low.currency or high.currency
     if low.unit == BARE:

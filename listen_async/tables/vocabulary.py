@@ -137,7 +137,8 @@ class Vocabulary:
         if (unit and unit.family in families) or self._is_timed(word, families):
             return False
         following = re.match(rf" ({WORD})", text[end:])
-        if following and following[1] in self._words:  # "1.2L Ratings" beside "900 Ratings"
+        # "1.2L Ratings" is a lakh of them beside "16K Ratings" and "900 Ratings".
+        if following and following[1] in self._words and len(self._powers) > 1:
             return True
         scales = sum(count for other, count in self._words.items() if other in self._powers)
         company = any(languages & dict(self._scale_entries(other)).keys() for other in others)

@@ -52,6 +52,16 @@ def test_a_dictionary_that_expands_to_18_gb(read, nest):
         read_table(pa.table({"a": column}))
 
 
+@pytest.mark.parametrize("first", ["short", None])
+def test_a_long_text_below_a_short_first_row(read, first):
+    places = pa.array([first and 0, *[1] * 9000], pa.int32())
+    file = as_parquet(pa.DictionaryArray.from_arrays(places, ["short", LONG]))
+    opened = parquet.ParquetFile(io.BytesIO(file), read_dictionary=["a"])
+    assert frames._large_texts(opened, ["a"]) == ["a"]
+    with pytest.raises(BadInput, match="more than 1,000,000,000 bytes"):
+        read(file)
+
+
 def test_records_and_views_that_share_one_text():
     views = pa.array([LONG], pa.string_view())
     for source in ([{"a": LONG}] * 90_000, pa.table({"a": pa.concat_arrays([views] * 9000)})):
