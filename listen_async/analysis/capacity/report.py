@@ -20,6 +20,8 @@ from listen_async.store import latency as store
 
 _PERCENTILES = {"p50": Style(COLOURS[1]), "p95": Style(COLOURS[2], marker="square")}
 _ARRIVALS = (3.0, 1.5)  # the dashes of a line through levels that have a rate
+# A line of one point is not seen. It starts both axes at zero, so noise does not look like a trend.
+_ORIGIN = Trace("", Style("#ffffff"), [0], [0])
 
 
 @dataclass(frozen=True)
@@ -109,8 +111,7 @@ def _traces(label: str, style: Style, levels: Sequence[Level], x: str, y: str) -
 
 
 def _chart(name: str, x: str, y: str, panels: list[Panel]) -> Chart:
-    """All panels share one scale of time from zero, so that noise does not look like a trend."""
-    traces = [trace for panel in panels for trace in panel.traces]
-    top = 1.08 * max((float(np.max(trace.y)) for trace in traces), default=1)
-    legend = {trace.label: trace.style for trace in traces}
-    return Chart(name, x, y, panels, "linear", (0, top), legend)
+    legend = {trace.label: trace.style for panel in panels for trace in panel.traces}
+    for panel in panels:
+        panel.traces.append(_ORIGIN)
+    return Chart(name, x, y, panels, "linear", legend=legend)
