@@ -14,7 +14,8 @@ from listen_async.tables.units import LETTER, known_unit
 
 ORDERS = ("day-first", "month-first")
 DAY = 86_400
-# Fixed, so that a table means the same whenever it is read. Weekdays repeat after 28 years.
+# The years that a date without one may get. They are fixed, so that a table means the same
+# whenever it is read, and there are 28 because weekdays then repeat.
 _YEARS = range(2027, 1999, -1)
 
 # English is spelt out here so that most tables load no locale data.
@@ -85,7 +86,7 @@ def moments(shapes: Shapes, context: Context) -> Parsed:
     if (clocks := Parsed("time", times)).count and (
         context.forced == "time" or undated * 4 > clocks.count
     ):
-        # 36:10 is no time of day, so its neighbours are lengths of time too.
+        # A cell such as 36:10 is not a time of day, so the whole column holds durations.
         spans = any(
             re.fullmatch(r"[0-9]+:[0-9:]+", s.text) and np.isnan(times[s.rows]).any()
             for s in shapes

@@ -26,7 +26,7 @@ _BLOCK = 16 << 20  # Arrow needs each row to fit in one block.
 
 
 def read_delimited(data: bytes) -> Grid:
-    """`data` is UTF-8."""
+    """Reads UTF-8 text whose separator is not known yet."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
     separator = ""
     if prefix := _PREFIX.match(data):

@@ -150,7 +150,7 @@ def _continues(rows: Sequence[Sequence[str]]) -> bool:
     if not worded or any(FIGURE.match(lower[place]) for place in worded):
         return False
     grouped = any(lower[i] and upper[i] in ("", upper[i - 1]) for i in range(1, len(upper)))
-    # An item may say "call us" for a figure or two, but hardly three different things.
+    # An item may have words such as "call us" in place of figures, but rarely three different ones.
     enough = 3 if lower[0] and upper[0] else 2
     return grouped or _is_units(lower) or len({lower[place] for place in worded}) >= enough
 

@@ -17,7 +17,7 @@ from listen_async.tables.units import MISSING
 
 # A longer cell is never a quantity. This also bounds the time that any pattern takes on a cell.
 MAX_LENGTH = 120
-# Quantities never have this many. Only the commonest are parsed; the others stay unread.
+# A column of quantities never has this many shapes. Beyond it, the rarest ones stay unread.
 MAX_SHAPES = 20_000
 
 _MASK = bytes.maketrans(b"012345678", b"999999999")
@@ -42,7 +42,7 @@ class Shape:
         first = len(self.cell[: lead + start].encode())
         span = self.cell[lead + start : lead + end].encode()
         places = [first + place for place, byte in enumerate(span) if 48 <= byte <= 57]
-        if len(places) > 15:  # too many to add up exactly
+        if len(places) > 15:  # A float cannot add up more digits exactly.
             whole = self._data[self._starts[:, None] + places].view(f"S{len(places)}")[:, 0]
             return np.char.add(whole, b"e-%d" % decimals).astype(np.float64)
         value = np.zeros(len(self.rows))
@@ -67,7 +67,7 @@ class Shapes(list[Shape]):
             self.size, pa.py_buffer(offsets), pa.py_buffer(data.translate(_MASK))
         ).dictionary_encode()
         codes = arrays.to_numpy(masked.indices)
-        # numpy sorts the narrowest integers by radix.
+        # Narrow integers sort much faster, because numpy uses a radix sort for them.
         order = codes.astype(np.min_scalar_type(len(masked.dictionary))).argsort(kind="stable")
         starts, buffer = offsets[order].astype(np.intp), np.frombuffer(data, np.uint8)
         counts = np.bincount(codes)
