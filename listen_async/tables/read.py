@@ -29,10 +29,12 @@ def read_table(
     sheet: str | None = None,
     columns: Sequence[str] | None = None,
     kinds: Mapping[str, str] | None = None,
+    encoding: str | None = None,
 ) -> Table:
     """Read a path, "-" for standard input, a data frame, a list of dicts or a `Table`.
 
     `columns` chooses columns, in that order. `kinds` corrects how some are read: see `KINDS`.
+    A text file's `encoding` is detected unless it is given.
     """
     if columns is not None and (isinstance(columns, str) or not len(columns)):
         raise BadInput(f"`columns` takes a list of one or more column names, not {columns!r}.")
@@ -40,7 +42,7 @@ def read_table(
         if kind not in KINDS:
             raise BadInput(f"{kind!r} is not a kind: {', '.join(KINDS)}.{suggest(kind, KINDS)}")
     if not isinstance(source, Table):
-        return _read_columns(_read_grid(source, sheet), columns, kinds or {}, earlier=())
+        return _read_columns(_read_grid(source, sheet, encoding), columns, kinds or {}, earlier=())
     if sheet is not None:
         raise BadInput("This table has been read already, so `sheet` cannot choose another sheet.")
     if columns is None and not kinds:
@@ -50,9 +52,9 @@ def read_table(
     return _read_columns(grid, columns, kinds or {}, earlier=source.columns)
 
 
-def _read_grid(source: Any, sheet: str | None) -> Grid:
+def _read_grid(source: Any, sheet: str | None, encoding: str | None) -> Grid:
     try:
-        grid = read_source(source, sheet)
+        grid = read_source(source, sheet, encoding)
     except RecursionError:
         raise BadInput("The table's values are nested too deeply.") from None
     layout.trim(grid)

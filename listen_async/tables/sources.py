@@ -23,7 +23,7 @@ _FENCE = re.compile(rb"```\w*(?=[\r\n])")  # around a table copied from a chat
 _JSON = re.compile(rb'\s*+(?:\{\s*+["}]|\[\s*+[\[\]{])')
 
 
-def read_source(source: Any, sheet: str | None) -> Grid:
+def read_source(source: Any, sheet: str | None, encoding: str | None) -> Grid:
     data = _bytes(source) if isinstance(source, str | os.PathLike) else None
     if data and data.startswith(_WORKBOOKS):
         from listen_async.tables.workbook import read_workbook
@@ -39,7 +39,7 @@ def read_source(source: Any, sheet: str | None) -> Grid:
         raise BadInput(f"Cannot read {source}. Save it as {_FORMATS}.")
     if not data:
         raise BadInput("The table is empty.")
-    data, notes = _utf8(data)
+    data, notes = _utf8(data, encoding or _detect(data))
     if fence := _FENCE.match(data):
         data = data[fence.end() :].rstrip().removesuffix(b"```")
     is_json = _JSON.match(data) or str(source).lower().endswith((".json", ".jsonl", ".ndjson"))
@@ -73,14 +73,17 @@ def _bytes(source: str | os.PathLike[str]) -> bytes:
     return data
 
 
-def _utf8(data: bytes) -> tuple[bytes, list[str]]:
-    import chardet  # slow to import, and only text needs it
+def _detect(data: bytes) -> str:
+    import chardet  # takes 0.1 s and 20 MB, and only text needs it
 
     found = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)
+    return found["encoding"] or "utf-8"  # chardet gives up on control characters
+
+
+def _utf8(data: bytes, encoding: str) -> tuple[bytes, list[str]]:
     # chardet accepts UTF-8 whose last letter is cut off, so such a file is decoded below.
-    if found["encoding"] in ("ascii", "utf-8") and data[-1:].isascii():
+    if encoding in ("ascii", "utf-8") and data[-1:].isascii():
         return data, []
-    encoding = found["encoding"] or "utf-8"  # chardet gives up on control characters
     try:
         data = data.decode(encoding).encode()
     except UnicodeError:
