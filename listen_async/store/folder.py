@@ -19,6 +19,7 @@ from listen_async.files import replacing, writing
 from listen_async.scenario import snapshot
 from listen_async.scenario.scenario import Scenario
 from listen_async.store import manifest as manifests
+from listen_async.store.latency import is_latency_folder
 from listen_async.store.manifest import Manifest
 from listen_async.store.run import DamagedShard, Run, is_outdated
 from listen_async.store.schema import SCHEMAS
@@ -89,6 +90,8 @@ class Spending:
 def read(path: Path) -> Contents:
     found = Contents(Run(path), _last_written(path))
     if not (path / "run.json").exists():
+        if is_latency_folder(path):
+            raise BadInput(f"{path} holds a run of `latency`. Give another --out.")
         if any(next((path / kind).glob("*.parquet"), None) for kind in KINDS):
             raise BadInput(f"{path} holds Parquet files but no run.json. Give another --out.")
         return found

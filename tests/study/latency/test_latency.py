@@ -213,6 +213,8 @@ def test_bad_input_is_refused_before_any_request(provider, options, cause):
     assert not provider.received and not Path("runs").exists()
 
 
-def test_the_folder_of_a_sweep_is_refused(provider):
+def test_a_folder_holds_one_kind_of_run(provider):
     with pytest.raises(BadInput, match="bench"):
         latency(provider, out=bench().out)
+    with pytest.raises(BadInput, match="run of `latency`"):
+        bench(out=latency(provider, concurrency=1).out)
