@@ -23,17 +23,25 @@ START = "import pathlib, sys; from listen_async.analysis.summary import Run, sum
 SUMMARY = f"{START}; summarise([Run(pathlib.Path(sys.argv[1]))])"
 
 
+# Twenty copies of each built-in preference, under six settings.
+MANY_PREFERENCES = """
+import dataclasses, sys, listen_async
+from listen_async.scenario.load import load_scenarios
+own = [one for table in ("flats", "rosters", "deliveries") for one in load_scenarios(table)]
+copies = [dataclasses.replace(one, name=f"{one.name}-{n}") for n in range(20) for one in own]
+grid = {"algorithms": ["utility", "tournament"], "temperature": [0.0, 0.5, 1.0]}
+listen_async.bench(scenarios=copies, replicates=3, out=sys.argv[-1], **grid)
+"""
+
+
 def one_axis(cells: int) -> list[str]:
-    values = (f"--temperature={number / cells}" for number in range(cells))
-    return ["--scenario=flats:soft", "--algorithm=tournament", "--replicates=10", *values]
+    flags = ["--scenario=flats:soft", "--algorithm=tournament", "--replicates=10"]
+    return [*COMMAND, "bench", *flags, *(f"--temperature={n / cells}" for n in range(cells))]
 
 
 SWEEPS = {
-    "The default": [],
-    "The suite, 6 settings": [
-        *("--scenario=suite", "--algorithm=utility", "--algorithm=tournament", "--replicates=3"),
-        *("--temperature=0", "--temperature=0.5", "--temperature=1"),
-    ],
+    "The default": [*COMMAND, "bench"],
+    "120 preferences, 6 settings": [sys.executable, "-c", MANY_PREFERENCES],
     "100 temperatures": one_axis(100),
     "400 temperatures": one_axis(400),
 }
@@ -53,9 +61,9 @@ def repeated(small: Path, out: Path) -> Path:
     return out
 
 
-def measure(name: str, folder: Path, flags: list[str] | None) -> list[str]:
-    """`flags` are those of the sweep to run first, if the folder is not there yet."""
-    sweep = None if flags is None else run(*COMMAND, "bench", *flags, f"--out={folder}")
+def measure(name: str, folder: Path, command: list[str] | None) -> list[str]:
+    """`command` is the sweep to run first, if the folder is not there yet."""
+    sweep = run(*command, "--out", folder) if command else None
     cells = summarise([Run(folder)]).cells
     start, summary = (run(sys.executable, "-c", code, folder) for code in (START, SUMMARY))
     report = run(*COMMAND, "report", folder)
@@ -73,7 +81,7 @@ def measure(name: str, folder: Path, flags: list[str] | None) -> list[str]:
 
 def main() -> None:
     with scratch() as home:
-        rows = [measure(name, home / name, flags) for name, flags in SWEEPS.items()]
+        rows = [measure(name, home / name, command) for name, command in SWEEPS.items()]
         rows.append(
             measure("The default, repeated", repeated(home / "The default", home / "x"), None)
         )
