@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Records data/recorded.toml again, which any change to a prompt calls for, and notes its picks.
+# Records data/recorded.toml again, which any change to a prompt calls for, with its baseline and picks.
 #
 #   data/record.sh FOLDER
 #
@@ -7,7 +7,7 @@
 # Needs `ollama` and `listen-async` on the PATH. It starts a server of its own.
 set -euo pipefail
 weights=$(realpath "${1:?Give the folder that holds the model}")
-cd "$(dirname "$0")"
+cd "$(dirname "$0")/.."
 
 scratch=$(mktemp -d)
 export OLLAMA_NO_CLOUD=1 OLLAMA_HOST=127.0.0.1:18435 OLLAMA_MODELS=$scratch/models
@@ -18,9 +18,9 @@ until ollama list &> /dev/null; do kill -0 $!; sleep 0.2; done
 
 echo "FROM $weights" > "$scratch/Modelfile"
 ollama create smollm2-135m -f "$scratch/Modelfile"
-listen-async bench recorded.toml --out "$scratch/run"
-listen-async cache export recorded.jsonl
-python - "$scratch/run/steps" > recorded-picks.csv <<'PYTHON'
+listen-async bench data/recorded.toml --record data/recorded.jsonl --out runs/recorded
+listen-async report runs/recorded --json | python -m json.tool --indent 1 > data/baseline.json
+python - runs/recorded/steps > data/recorded-picks.csv <<'PYTHON'
 import sys
 import pyarrow.parquet as pq
 

@@ -111,6 +111,7 @@ def summarise_cell(pool: Pool, place: int, scenario: Scenario, timings: Timings)
         (("cached_latency_p50_s",), timings.cached, (50,)),
     ):
         figures |= zip(names, percentiles(values, *percents), strict=True)
+    timed = int(np.count_nonzero(scored & ~np.isnan(rows["seconds"])))
     errors = rows["error"][~ok & (rows["error"] >= 0)]
     return CellSummary(
         axes=axes,
@@ -126,7 +127,7 @@ def summarise_cell(pool: Pool, place: int, scenario: Scenario, timings: Timings)
         model_failed=int((scored & ~ok).sum()),
         cost_usd=known(rows["cost_usd"].sum()),
         # A try that the provider cut short adds its time, but is not a replicate to divide by.
-        seconds=float(np.nansum(rows["seconds"])) / len(items) if len(items) else None,
+        seconds=float(np.nansum(rows["seconds"])) / timed if timed else None,
         queued_s=float(np.nansum(rows["queued_s"])),
         simulated=axes["model"] == "simulated",
         synthetic=scenario.synthetic,

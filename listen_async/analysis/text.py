@@ -92,7 +92,7 @@ def usage_rows(cells: Sequence[CellSummary]) -> TextTable:
     """The cost is what each cell would cost with an empty cache. Times are of fresh calls."""
 
     def latency(cell: CellSummary) -> str:
-        if cell.latency_p50_s is None and cell.cached_calls:
+        if cell.latency_p50_s is None and cell.cached_calls == cell.calls:
             return "all cached"
         times = (cell.latency_p50_s, cell.latency_p95_s, cell.latency_p99_s)
         load = "" if cell.in_flight_p50 is None else f" at {cell.in_flight_p50:,.0f} in flight"

@@ -48,6 +48,7 @@ class RowBuffer:
         self._extend("steps", replicate, [range(1, len(picks) + 1), picks, nars, hits, weights])
 
         ok, count = replicate.error is None, len(replicate.calls)
+        timed = not count or calls["latency_s"].count(None) < count  # a batch job times no reply
         result = {
             "status": "ok" if ok else "failed",
             "item": picks[-1] if ok else None,
@@ -63,7 +64,7 @@ class RowBuffer:
             **{name: sum(filter(None, calls[name])) for name in _TOKENS},
             "cost_usd": None if None in calls["cost_usd"] else sum(calls["cost_usd"]),
             "queued_s": sum(calls["queued_s"]),
-            "seconds": replicate.seconds,
+            "seconds": replicate.seconds if timed else None,
             "error": replicate.error,
             "failure": replicate.failure,
             "detail": orjson.dumps(outcome.detail).decode() if outcome and outcome.detail else None,
