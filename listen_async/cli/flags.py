@@ -16,7 +16,7 @@ from listen_async.options import Option
 _NAMES = {
     "--algorithm": ("listen_async.algorithms.catalogue", "ALGORITHMS"),
     "--model": ("listen_async.llm.providers", "PROVIDERS"),
-    "--scenario": ("listen_async.scenario.load", "_NAMED"),
+    "--scenario": ("listen_async.scenario.load", "NAMES"),
 }
 
 

@@ -30,7 +30,8 @@ class ColumnEntry(Struct, forbid_unknown_fields=True):
 
 class Preference(Struct, forbid_unknown_fields=True):
     text: str
-    ranking: Tiers = []
+    ranking: list[int | str | list[int | str]] = []
+    tags: list[Name] = []
     strict: bool | None = None
 
 
@@ -39,6 +40,7 @@ class ScenarioFile(Struct, forbid_unknown_fields=True):
     name: Name | None = None
     version: int = VERSION
     sheet: str | None = None
+    id: str | None = None
     keep: Annotated[list[str], Meta(min_length=1)] | None = None
     persona: str = ""
     definitions: str = ""
@@ -57,19 +59,25 @@ class Family:
     scenarios: dict[str, Scenario]
 
 
-def read_file(path: Path) -> Family:
+def read_file(path: Path, encoding: str | None) -> Family:
     data = read_toml(path)
     check_version(data.get("version", VERSION), VERSION, path)
     entries = convert(data, ScenarioFile, path)
-    return build(entries, read_columns(entries, path.parent, path), path)
+    return build(entries, read_columns(entries, path.parent, path, encoding), path)
 
 
-def read_columns(entries: ScenarioFile, folder: Path, source: Path) -> Table:
+def read_columns(entries: ScenarioFile, folder: Path, source: Path, encoding: str | None) -> Table:
     """The file's table, read and described as the file says."""
     described = {name.strip(): entry for name, entry in entries.columns.items()}
     kinds = {name: entry.kind for name, entry in described.items() if entry.kind is not None}
     skipped = {name: "text" for name, entry in described.items() if entry.skip}
-    read = partial(read_table, folder / entries.table, sheet=entries.sheet, columns=entries.keep)
+    read = partial(
+        read_table,
+        folder / entries.table,
+        sheet=entries.sheet,
+        columns=entries.keep,
+        encoding=encoding,
+    )
     table = None
     if skipped:
         # As text, a skipped column is not refused as ambiguous. But a part of one takes no kind.
@@ -97,14 +105,17 @@ def read_columns(entries: ScenarioFile, folder: Path, source: Path) -> Table:
 
 def build(entries: ScenarioFile, table: Table, source: Path) -> Family:
     name = entries.name or source.stem
+    ids = table[entries.id].cells.to_pylist() if entries.id else range(len(table))
+    rows = {cell: row for row, cell in enumerate(ids)}
     scenarios = {
         key: Scenario(
             f"{name}:{key}",
             Problem(table, preference.text, entries.persona, entries.definitions),
-            _ranking(preference.ranking, len(table), f"{source}: the ranking of {key!r}"),
+            _ranking(_numbered(preference, rows), len(table), f"{source}: the ranking of {key!r}"),
             entries.synthetic,
             preference.strict,
             entries.credit,
+            tuple(preference.tags),
         )
         for key, preference in entries.preferences.items()
     }
@@ -125,3 +136,8 @@ def _ranking(places: Tiers, rows: int, what: str) -> Ranking | None:
         if times > 1:
             raise BadInput(f"{what} has row {row} more than once.")
     return Ranking(tiers, rows) if tiers else None
+
+
+def _numbered(preference: Preference, rows: dict[int | str, int]) -> Tiers:
+    tiers = (place if isinstance(place, list) else [place] for place in preference.ranking)
+    return [[rows[one] if isinstance(one, str) else one for one in tier] for tier in tiers]

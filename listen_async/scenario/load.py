@@ -1,6 +1,7 @@
 """From what a user calls a scenario to the scenarios that it stands for."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,9 +12,11 @@ from listen_async.scenario.scenario import Scenario
 from listen_async.validation import suggest
 
 BUILTIN = ("flats", "rosters", "deliveries")
+SUITE = ("plans", "courses", "recipes", "laptops", "flights", "jobs", "rentals", "cars")
+NAMES = (*BUILTIN, "suite", "paper")  # the scenarios that need no file of the user's
 MAX_BYTES = 1_000_000  # of a scenario file; a ranking of 100,000 rows fits
 
-_NAMED = (*BUILTIN, "paper")
+_PACKAGE = Path(__file__).parent
 # A path may hold colons, so the preference starts after the file's ending.
 _FILE = re.compile(r"(.*\.(?:toml|ya?ml))(?::(.*))?", re.IGNORECASE | re.DOTALL)
 
@@ -39,34 +42,41 @@ def is_scenario(spec: object) -> bool:
     """Whether this has the form of a scenario's name, and so is not a table."""
     if not isinstance(spec, str | Path):
         return False
-    return bool(_FILE.fullmatch(str(spec))) or str(spec).partition(":")[0] in _NAMED
+    return bool(_FILE.fullmatch(str(spec))) or str(spec).partition(":")[0] in NAMES
 
 
 def _resolve(spec: str | Path) -> tuple[list[Family], bool]:
     name, _, preference = str(spec).partition(":")
     if name in BUILTIN:
-        paths = [Path(__file__).with_name("builtin") / f"{name}.toml"]
+        paths = [_PACKAGE / "builtin" / f"{name}.toml"]
+    elif name == "suite":
+        table, _, preference = preference.partition(":")
+        paths = [_PACKAGE / "suite" / f"{n}.toml" for n in _tables("The suite", table, SUITE)]
     elif name == "paper":
         table, _, preference = preference.partition(":")
-        if table and table not in published.FILES:
-            raise _unknown("The paper's benchmark has no table", table, list(published.FILES))
-        paths = [published.fetch(name) for name in ([table] if table else published.FILES)]
+        paths = list(map(published.fetch, _tables("The paper's benchmark", table, published.FILES)))
     elif file := _FILE.fullmatch(str(spec)):
         paths, preference = [Path(file[1])], file[2]
     else:
         raise BadInput(
             f"{str(spec)!r} is not a scenario. Give a .toml or .yml file, or one of "
-            f"{', '.join(_NAMED)}.{suggest(name, _NAMED)}"
+            f"{', '.join(NAMES)}.{suggest(name, NAMES)}"
         )
     families = [_read(path) for path in paths]
     return [_only(f, preference) for f in families] if preference else families, bool(preference)
+
+
+def _tables(owner: str, table: str, known: Collection[str]) -> Collection[str]:
+    if table and table not in known:
+        raise _unknown(f"{owner} has no table", table, list(known))
+    return [table] if table else known
 
 
 def _read(path: Path) -> Family:
     if path.is_file() and path.stat().st_size > MAX_BYTES:
         raise BadInput(f"{path} is too large for a scenario file: over {MAX_BYTES:,} bytes.")
     if path.suffix.lower() == ".toml":
-        return read_file(path)
+        return read_file(path, "utf-8-sig" if path.is_relative_to(_PACKAGE) else None)
     from listen_async.scenario.paper import read_yaml  # importing YAML takes 10 ms
 
     return read_yaml(path)

@@ -68,7 +68,7 @@ def read_yaml(path: Path) -> Family:
         },
     }
     entries = convert(ours, ScenarioFile, path)
-    table = read_columns(entries, path.resolve().parent.parent, path)
+    table = read_columns(entries, path.resolve().parent.parent, path, "utf-8-sig")
     whole = tuple(_dated(column) for column in table.columns if column.part_of is None)
     return build(entries, replace(table, columns=whole), path)
 
@@ -78,7 +78,8 @@ def _dated(column: Column) -> Column:
     if column.values is None:
         with suppress(BadInput):
             read = read_table(pa.Table.from_arrays([column.cells], [column.name])).columns[0]
-            if read.kind in ("date", "time") and len(read.cells) == len(column.cells):
+            dated = read.kind in ("date", "time") and not read.ambiguity
+            if dated and len(read.cells) == len(column.cells):
                 return replace(read, weighed=False)
     return column
 
