@@ -16,7 +16,7 @@ from listen_async.errors import Unusable
 from listen_async.rubric.language import OPS, Condition, Derived, Value, refuse
 from listen_async.rubric.measures import Measures, choose
 from listen_async.rubric.readings import ALL, Answers, Floats, Mask, Subset
-from listen_async.rubric.values import Case, Measure, search, slack
+from listen_async.rubric.values import Bounds, Case, Measure, search, slack
 from listen_async.rubric.words import spell
 from listen_async.tables.table import Column
 from listen_async.tables.units import MISSING
@@ -93,13 +93,20 @@ def count(derived: Derived, measures: Measures) -> Measure:
         raise Unusable('the conditions in "count" take no relative value such as "min".')
     parts = [check(condition, measures) for condition in derived.count]
 
-    def at(rows: Subset) -> Floats:
-        met: Floats = np.sum([part.holds(rows, Case(best=False)) for part in parts], 0, float)
-        for source in whole.sources:
-            met[source.unknown[rows]] = np.nan
-        return met
+    def met(rows: Subset, *, best: bool) -> Floats:
+        total: Floats = np.sum([part.holds(rows, Case(best)) for part in parts], 0, float)
+        return total
 
-    return Measure(derived.name.strip(), "number", at, None, whole.sources, (0, len(parts)))
+    def at(rows: Subset) -> Floats:
+        values = met(rows, best=False)
+        for source in whole.sources:
+            values[source.unknown[rows]] = np.nan
+        return values
+
+    def bounds() -> Bounds:
+        return met(ALL, best=False), met(ALL, best=True)
+
+    return Measure(derived.name.strip(), "number", at, None, whole.sources, bounds)
 
 
 def _ask(condition: Condition, measures: Measures) -> Check:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from itertools import islice
 from typing import Any, cast
 
@@ -13,7 +13,7 @@ import numpy as np
 from listen_async.errors import Unusable
 from listen_async.rubric.language import MAX_ASKS, Derived, Value
 from listen_async.rubric.readings import ALL, AnswerKind, Answers, Ask, Floats, Readings, Subset
-from listen_async.rubric.values import Mark, Measure, on_scale, read_mark, read_number
+from listen_async.rubric.values import Bounds, Mark, Measure, on_scale, read_mark, read_number
 from listen_async.tables.table import Column, Table
 from listen_async.validation import suggest
 
@@ -149,7 +149,13 @@ class Measures:
                 return np.where(np.abs(result) < 1e100, result, np.nan)
 
         sources = tuple(dict.fromkeys(source for part in parts for source in part.sources))
-        return Measure(name, kind, lambda rows: values()[rows], None, sources)
+
+        @cache
+        def bounds() -> Bounds:
+            return reduce(partial(_bound, _ARITHMETIC[op]), (part.span() for part in parts))
+
+        bounded = bounds if op in ("sum", "difference", "product", "min", "max") else None
+        return Measure(name, kind, lambda rows: values()[rows], None, sources, bounded)
 
     def _operand(self, part: Value) -> Measure:
         """A column, or else a number, a date or a time of day."""
@@ -172,6 +178,14 @@ class Measures:
         return self.answers[ask]
 
 
+def _bound(operation: Callable[[Any, Any], Any], left: Bounds, right: Bounds) -> Bounds:
+    """Interval arithmetic, for an operation whose extremes are at the ends of its operands."""
+    with np.errstate(all="ignore"):
+        corners = [operation(a, b) for a in left for b in right]
+    low, high = reduce(np.minimum, corners), reduce(np.maximum, corners)
+    return np.fmax(low, -np.inf), np.fmin(high, np.inf)  # NaN becomes no limit.
+
+
 def _or_else(measure: Measure, default: Value) -> Measure:
     if default == "":
         return measure
@@ -184,7 +198,7 @@ def _or_else(measure: Measure, default: Value) -> Measure:
         missing = np.isnan(values) & ~measure.unknown(rows) if measure.sources else np.isnan(values)
         return np.where(missing, number, values)
 
-    return replace(measure, at=at)
+    return replace(measure, at=at, bounds=None)
 
 
 def _value_of(column: Column) -> Ask:

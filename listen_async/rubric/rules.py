@@ -94,7 +94,8 @@ class Rules:
         def key(rows: Subset, case: Case) -> Floats:
             keys: Floats = np.fmin(sign * measure.at(rows), np.inf)
             if measure.sources and case.best:
-                keys[measure.unknown(rows)] = min(sign * bound for bound in measure.bounds)
+                low, high = measure.span()
+                keys = np.where(measure.unknown(rows), (low if sign > 0 else -high)[rows], keys)
             return keys
 
         return Tier(key, measure.sources, within, percent)

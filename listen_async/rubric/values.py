@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow.compute as pc
@@ -18,6 +18,8 @@ from listen_async.rubric.readings import ALL, EPOCH, Answers, Floats, Mask, Subs
 from listen_async.tables import arrays
 from listen_async.tables.literals import read_literal
 from listen_async.tables.table import Column
+
+Bounds: TypeAlias = tuple[Floats, Floats]
 
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _YES_NO = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
@@ -47,7 +49,7 @@ class Measure:
     at: Callable[[Subset], Floats]  # NaN where missing or unknown
     column: Column | None = None
     sources: tuple[Answers, ...] = ()  # the readings on which some of its values depend
-    bounds: tuple[float, float] = (-math.inf, math.inf)  # of an unknown value
+    bounds: Callable[[], Bounds] | None = None  # where unknown values are known to be limited
 
     @property
     def numeric(self) -> bool:
@@ -56,6 +58,14 @@ class Measure:
     def unknown(self, rows: Subset) -> Mask:
         """Only for a measure that has sources."""
         return reduce(np.logical_or, (source.unknown[rows] for source in self.sources))
+
+    def span(self) -> Bounds:
+        """The least and the most that each row's value could be, unless it proves missing."""
+        if self.bounds:
+            return self.bounds()
+        values = self.at(ALL)
+        unknown = self.unknown(ALL) if self.sources else False
+        return np.where(unknown, -np.inf, values), np.where(unknown, np.inf, values)
 
 
 @dataclass(slots=True)
@@ -162,9 +172,11 @@ def on_scale(measure: Measure, marks: Sequence[Mark]) -> Measure:
         return measure
     at, scales = measure.at, {mark.scale for mark in marks}
     if measure.kind == "time" or scales == {"clock"}:
-        return replace(measure, kind="time", at=lambda rows: at(rows) % 24)
+        return replace(measure, kind="time", bounds=None, at=lambda rows: at(rows) % 24)
     if scales == {"weekday"}:  # 1970 began on a Thursday.
-        return replace(measure, kind="weekday", at=lambda rows: (at(rows) // 24 + 3) % 7)
+        return replace(
+            measure, kind="weekday", bounds=None, at=lambda rows: (at(rows) // 24 + 3) % 7
+        )
     if len(scales) > 1:
         raise Unusable("dates, times of day and weekdays cannot be mixed in one list.")
     return measure

@@ -15,7 +15,7 @@ from tests.rubric.drive import make, where
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-NUMBERS = ["a", "b", "patchy", "asked", "mixed", "met"]
+NUMBERS = ["a", "b", "patchy", "asked", "mixed", "met", "bounded"]
 
 
 def invent_table(rng):
@@ -69,6 +69,12 @@ def invent_rubric(rng):
             {"name": "asked", "ask": "How many?", "of": ["notes"], "default": rng.choice(["", 0])},
             {"name": "mixed", "op": "sum", "of": ["a", rng.choice(["asked", "patchy"])]},
             {"name": "met", "count": [{"ask": "P", "of": "notes"}, where("patchy", "<", 0)]},
+            {
+                "name": "bounded",
+                "op": rng.choice(["sum", "difference", "product", "ratio", "min", "distance"]),
+                "of": rng.sample(["met", "met", "a", "patchy", -3], 3),
+                "default": rng.choice(["", "", -99]),
+            },
         ],
         "require": some(condition),
         "priorities": some(priority, 3),

@@ -41,7 +41,7 @@ SCHEMA = _object(
             name=_STRING, op=_one_of(*get_args(Arithmetic)), of=_list(_STRING), default=_STRING
         ),
         _object(ask=_STRING, of=_list(_STRING), name=_STRING, default=_STRING),
-        _object(count=_list(_TEST), name=_STRING),
+        _object(count=_list(_TEST, _ASK), name=_STRING),
     ),
     require=_list(_TEST, _ASK, _object(any=_list(_TEST, _ASK, _ALL))),
     priorities=_list(
@@ -52,7 +52,6 @@ SCHEMA = _object(
             label=_STRING,
             column=_STRING,
             points=_list(_list(_STRING)),
-            when=_list(_TEST),
         )
     ),
     bonuses=_list(
@@ -70,8 +69,7 @@ A rubric is JSON that scores every row of the table. This one is for some other 
 "require":[{"column":"cost","op":"<=","value":90},{"any":[{"column":"kind","op":"in","value":\
 ["van","bus"]},{"column":"seats","op":">=","value":7}]}$ask],
 "priorities":[],
-"curves":[{"label":"low cost","column":"cost","points":[["20","40"],["60","25"],["90","0"]],\
-"when":[]}],
+"curves":[{"label":"low cost","column":"cost","points":[["20","40"],["60","25"],["90","0"]]}],
 "bonuses":[{"label":"a van","when":[{"column":"kind","op":"=","value":"van"}],"points":10}]}
 Any list may be empty. At most $derive derived columns, $require requirements, 100 values in a list.
 - derive: new columns, from columns, earlier derived columns and numbers (written like "12"). op: \
@@ -89,7 +87,7 @@ amount or a percentage ("5%"). {"all":[tests]} as a priority puts rows that pass
 points can outweigh a priority, so use none where wishes trade off against each other.
 - curves: [value, points] pairs in the column's own units, joined by straight lines and flat past \
 the ends, so span the range that matters. A peak makes a target. A missing value gets the lowest \
-points. If "when" has tests, rows that fail them get 0.
+points.
 - bonuses: points, or negative points, for rows that pass every test in "when".
 The highest total wins, so size the points by how much the person cares.
 A test's op: <, <=, >, >=, =, !=, between ([low, high]), in, not in, contains, lacks (a substring \
@@ -101,12 +99,12 @@ A value may have a unit ("1 TB"), or be relative to the rows that meet the other
 
 _ASK_EXAMPLE = ',{"ask":"May it be driven abroad?","of":["notes"],"accept":["yes"]}'
 _ASKING = f"""
-An ask can stand in place of a test, in a requirement, a priority or a bonus. A reader \
-answers it with yes, no or "not stated" for each row that could win. Use an ask for whatever \
-depends on what free text means, and for knowledge about a value ("Is this country in Africa?") \
-unless you can list every level that passes. Never use contains or lacks for meaning: "dog" is \
-also in "no dogs", and is not in "pets welcome". They are for literal text: a name, a code, a tag \
-in a list. Where a column of numbers or levels settles the matter, use a test.
+An ask can stand in place of a test, in a requirement, a priority, a bonus or a count. A \
+reader answers it with yes, no or "not stated" for each row that could win. Use an ask for \
+whatever depends on what free text means, and for knowledge about a value ("Is this country in \
+Africa?") unless you can list every level that passes. Never use contains or lacks for meaning: \
+"dog" is also in "no dogs", and is not in "pets welcome". They are for literal text: a name, a \
+code, a tag in a list. Where a column of numbers or levels settles the matter, use a test.
 - The reader sees only the question and the cells named in "of", not the person's words. So ask \
 one self-contained thing, about the need itself and not its wording, with any detail that decides \
 it. In "of" name every column that could tell, the same ones for all asks about free text.

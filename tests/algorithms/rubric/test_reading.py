@@ -133,6 +133,17 @@ def test_a_number_is_read_from_text():
     assert run(table, model(rubric, lambda _, cells: (sizes[cells[0]], "")))[0].picks[-1] == 0
 
 
+def test_a_cost_that_depends_on_the_text_is_read_only_as_far_as_it_could_matter():
+    derive = [
+        {"name": "no dogs", "count": [DOGS | {"accept": ["no", "not stated"]}]},
+        {"name": "kennel", "op": "product", "of": ["no dogs", "100"]},
+        {"name": "cost", "op": "sum", "of": ["rent", "kennel"]},
+    ]
+    rubric = {"derive": derive, "priorities": [{"column": "cost", "best": "lowest"}]}
+    outcome, asked = run(flats(3000, {80, 900}), model(rubric))
+    assert (outcome.picks[-1], max(rows_read(asked)), outcome.proven) == (80, 100, True)
+
+
 def test_a_long_cell_is_read_whole_or_said_to_be_unread():
     table = flats(3, {1}, "A pleasant place. " * 1500)
     outcome, asked = run(table, model(WITH_DOG))
