@@ -1,6 +1,7 @@
 """A small table, and a provider's script that plays a model with a set rubric."""
 
 import json
+import re
 from pathlib import Path
 
 FLATS = """\
@@ -36,3 +37,17 @@ def reply(prompt, rubric=LARGEST_UNDER_1400):
 
 def writing(rubric=LARGEST_UNDER_1400):
     return lambda request, n: reply(request.prompt, rubric)
+
+
+def reading(rubric, word):
+    """Also reads rows for one ask, and says yes where a row holds `word`."""
+
+    def script(request, n):
+        if not request.prompt.startswith("Answer the questions below"):
+            return reply(request.prompt, rubric)
+        rows = re.findall(r"(?m)^(\d+)\|(.*)", request.prompt)
+        yes, no = {"quote1": word, "answer1": "yes"}, {"quote1": "", "answer1": "not stated"}
+        answers = [{"row": int(row), **(yes if word in text else no)} for row, text in rows]
+        return json.dumps({"answers": answers})
+
+    return script

@@ -82,15 +82,15 @@ def command(
         output.say(*selection.headline(), "")
         output.panels(selection.side_by_side())
         output.say(*selection.reasoning())
-    if selector.options.asks and not selection.estimate:
+    if selector.asks and not selection.estimate:
         output.say(spending(selection))
-    output.tell([*selection.notes, *selection.problems])
+    output.tell([*selection.notes, *selection.problems * (output.as_json or not selection.items)])
     return bool(selection.estimate) or (selection.item is not None and not selection.problems)
 
 
 def _destination(selector: Selector) -> list[str]:
     options, (endpoint,) = selector.options, selector.endpoints
-    if not options.asks or options.offline or options.dry_run or endpoint.lacks:
+    if not selector.asks or options.offline or options.dry_run or endpoint.lacks:
         return []
     kept = " Replies are cached until `listen-async cache clear`." if options.cache else ""
     return [f"Rows of your table go to {endpoint.name} at {endpoint.address}.{kept}"]

@@ -75,10 +75,14 @@ class SelectOptions(JobOptions, Sampling, Prompting, TableOptions):
             raise BadInput(f"{what} ignores the preference. It is a baseline for `bench`.")
         if isinstance(self.model, list | tuple):
             raise BadInput("select takes one model.")
-        if self.asks and self.model in (None, "", SIMULATED):
+        if self.writes and not self.has_model:
             raise BadInput(_NO_MODEL)
 
     @property
-    def asks(self) -> bool:
+    def has_model(self) -> bool:
+        return self.model not in (None, "", SIMULATED)
+
+    @property
+    def writes(self) -> bool:
         """False where a saved rubric is applied as it is."""
         return self.rubric is None or bool(self.feedback.strip())

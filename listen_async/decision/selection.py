@@ -14,7 +14,8 @@ from listen_async.algorithms.views import shorten
 from listen_async.engine.result import JobResult, aligned, forecast, html, spending
 from listen_async.errors import BadInput, ListenError
 from listen_async.files import check_output, replacing
-from listen_async.rubric.files import save_rubric
+from listen_async.rubric.files import save_rubric, to_plain
+from listen_async.rubric.rules import Rules
 from listen_async.tables.table import Table
 from listen_async.wording import count
 
@@ -34,6 +35,7 @@ class Selection(JobResult):
     votes: dict[int, int] = field(default_factory=dict)  # how many replicates picked each row
     replicates: int = 0  # that ended with a shortlist
     detail: dict[str, Any] = field(default_factory=dict)  # particular to the algorithm
+    rules: Rules | None = None
 
     @property
     def item(self) -> int | None:
@@ -51,7 +53,8 @@ class Selection(JobResult):
 
     @property
     def rubric(self) -> dict[str, Any] | None:
-        return self.detail.get("rubric")
+        """With its readings, as a rubric file holds it."""
+        return to_plain(self.rules) if self.rules else None
 
     @property
     def shortlist(self) -> pa.Table:
@@ -99,11 +102,15 @@ class Selection(JobResult):
         if self.estimate:
             return [forecast(self.estimate)]
         if not self.items:
-            return []
+            return self.problems
         lines = self.table.lines
         said = ["No row meets every requirement. These are the nearest misses."]
+        if self.detail.get("proven") is False:
+            said = ["No match is found yet. These rows come nearest so far."]
         if self.item is not None:
-            said = [f"Best: row {lines[self.item]} of your table."]
+            best = "Best so far" if self.problems else "Best"
+            said = [f"{best}: row {lines[self.item]} of your table."]
+        said += self.problems
         said += filter(None, [self.why])
         if self.agreement:
             (_, most), *others = self.votes.items()
@@ -141,11 +148,11 @@ class Selection(JobResult):
 
     def __repr__(self) -> str:
         table = aligned([[" ".join(c.split()) for c in row] for row in self.side_by_side()])
-        lines = [*self.headline(), *table, *self.problems, spending(self)]
+        lines = [*self.headline(), *table, spending(self)]
         return "\n".join("".join(filter(str.isprintable, line)) for line in lines)
 
     def _repr_html_(self) -> str:
-        lines = [*self.headline(), *self.reasoning(), *self.problems, spending(self)]
+        lines = [*self.headline(), *self.reasoning(), spending(self)]
         return html(lines, self.side_by_side())
 
     def _sheet(self) -> list[list[Any]]:

@@ -12,6 +12,7 @@ import numpy as np
 from listen_async.algorithms.answers import read_reason
 from listen_async.algorithms.protocol import Algorithm
 from listen_async.algorithms.rubric import rubric
+from listen_async.algorithms.rubric.outcome import RubricOutcome
 from listen_async.algorithms.task import Task
 from listen_async.axes import Prompting, Sampling
 from listen_async.decision.options import SelectOptions, TableOptions
@@ -27,6 +28,7 @@ from listen_async.llm.model import SIMULATED
 from listen_async.llm.usage import Usage
 from listen_async.options import narrow
 from listen_async.rubric.files import load_rubric, parse_rubric
+from listen_async.rubric.rules import Rules
 from listen_async.scenario.scenario import Problem, Scenario
 from listen_async.tables.read import read_table
 
@@ -38,12 +40,15 @@ class Selector:
         self.options = options
         self.table = read_table(options.table, **narrow(options, TableOptions))
         self._notes = list(self.table.notes)
-        if not options.asks and options.preference.strip():
+        if not options.writes and options.preference.strip():
             self._notes.append(
                 "The saved rubric was applied as it is, and the preference was not read. To change "
                 "the rubric, give --feedback and a --model."
             )
-        (model,) = models([options.model if options.asks else SIMULATED], options)
+        self._start = self._saved_rubric()
+        reads = bool(self._start and self._start.answers and options.has_model)
+        self.asks = options.writes or reads
+        (model,) = models([options.model if self.asks else SIMULATED], options)
         endpoint = resolve(model)
         self.endpoints = [endpoint]
         problem = Problem(self.table, options.preference)
@@ -56,7 +61,7 @@ class Selector:
             sampling_of(endpoint, narrow(options, Sampling)),
             options.seed,
         )
-        count = options.replicates if options.asks else 1
+        count = options.replicates if options.writes else 1
         self._work = {self._cell: np.arange(count, dtype=np.int32)}
 
     async def estimate(self, sample: int = SAMPLE) -> dict[str, Any]:
@@ -69,8 +74,8 @@ class Selector:
 
     async def run(self, session: BaseSession) -> Selection:
         options = self.options
-        if options.asks:
-            await session.check(self._work, sending=not options.dry_run)
+        if self.asks:
+            await session.check(self._work, sending=options.writes and not options.dry_run)
         if options.dry_run:
             return Selection(table=self.table, estimate=await session.estimate(self._work))
         finished: list[Replicate] = []
@@ -81,7 +86,7 @@ class Selector:
         return selection
 
     def _own_session(self) -> BaseSession:
-        options = narrow(self.options, SessionOptions) if self.options.asks else {}
+        options = narrow(self.options, SessionOptions) if self.asks else {}
         return BaseSession(SessionOptions(**options))
 
     def _fit_rounds(self, task: Task) -> Task:
@@ -95,13 +100,16 @@ class Selector:
 
     def _algorithm(self) -> Algorithm:
         given, algorithm = self.options, load_algorithm(self.options.algorithm)
-        if given.rubric is None:
+        if self._start is None:
             return algorithm
-        if isinstance(given.rubric, Mapping):
-            start = parse_rubric(given.rubric, self.table)
-        else:
-            start = load_rubric(Path(given.rubric), self.table)
-        return replace(algorithm, run=partial(rubric, start=start, feedback=given.feedback.strip()))
+        run = partial(rubric, start=self._start, feedback=given.feedback.strip(), read=self.asks)
+        return replace(algorithm, run=run)
+
+    def _saved_rubric(self) -> Rules | None:
+        given = self.options.rubric
+        if isinstance(given, Mapping):
+            return parse_rubric(given, self.table)
+        return None if given is None else load_rubric(Path(given), self.table)
 
     def _select(self, finished: list[Replicate], usage: Usage) -> Selection:
         """The commonest pick, as the first replicate that made it explains it."""
@@ -112,7 +120,7 @@ class Selector:
                 f"{len(errors)} of {usage.planned} replicates failed. {errors[0]}"
             )
         picked = [(one, one.outcome) for one in finished if one.outcome and not one.error]
-        if not picked:
+        if not picked or usage.exported:
             return selection
         # A near miss is no vote for that row as a match.
         matched = [pair for pair in picked if pair[1].detail.get("matches") != 0]
@@ -132,5 +140,6 @@ class Selector:
             weights=dict(outcome.weights[-1] or {}) if outcome.weights else None,
             votes=dict(votes.most_common()),
             detail=outcome.detail,
+            rules=outcome.scores.rules if isinstance(outcome, RubricOutcome) else None,
             problems=[*outcome.problems, *selection.problems],
         )
