@@ -15,7 +15,7 @@ from listen_async.prompt import estimate_tokens
 from listen_async.rubric.readings import Answers, Indices, Mask
 from listen_async.tables import arrays
 
-MOST_ROWS = 100  # in a call; with more, models start to skip rows
+MOST_ROWS = 175  # in a call; the answers to one ask about more would pass `_ANSWER_TOKENS`
 _CELL_TOKENS = 20_000  # in a call, unless one row has more
 _ANSWER_TOKENS = 8000  # which nearly every hosted model can write
 _FIXED_TOKENS = 600  # for the instructions and a re-ask

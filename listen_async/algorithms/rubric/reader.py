@@ -18,6 +18,7 @@ from listen_async.rubric.scores import Scores
 Stop = Literal["no model", "limit", "unanswered", "unusable"]
 
 _FIRST_ROWS = 50  # Most searches end within them.
+_USUAL_ROWS = 100  # A model gets more only once it has answered as many without a slip.
 _FEWEST_ROWS = 5
 _CAREFUL_ROWS = 20
 _TRIES = 3  # for one cell
@@ -33,7 +34,8 @@ class LazyReader:
         self.overturned: list[int] = []  # leaders that a second reading set back
         self._calls = self._lost_waves = 0
         self._waves: list[int] = []  # the calls that each wave of the search had for one text
-        self._size = MOST_ROWS
+        self._size = _USUAL_ROWS
+        self._slipped = False
         self._failures: Counter[tuple[Ask, Cells]] = Counter()
 
     def search(self, groups: Sequence[Indices], also: Sequence[int]) -> Asking[None]:
@@ -135,6 +137,9 @@ class LazyReader:
         lost = [len(q.cells) for q, answer in zip(questions, answers, strict=True) if not answer]
         if 2 * len(lost) >= len(wave):  # Shorter lists are easier to answer in full.
             self._size = max(min(self._size, max(lost) // 4), _FEWEST_ROWS)
+        self._slipped = self._slipped or any(question.reasks for question in questions)
+        if not self._slipped and any(len(question.cells) >= _USUAL_ROWS for question in questions):
+            self._size = MOST_ROWS
         self._lost_waves = 0 if any(answers) else self._lost_waves + 1
         if self._lost_waves == _LOST_WAVES:
             self.stop = self.stop or "unusable"

@@ -222,6 +222,14 @@ def test_a_model_that_cannot_answer_long_lists_gets_short_ones():
     assert (outcome.picks[-1], outcome.problems) == (60, [])
 
 
+@pytest.mark.parametrize(("slips", "longest"), [(0, 175), (1, 100)])
+def test_lists_grow_long_only_for_a_model_that_has_not_slipped(slips, longest):
+    spoilt = iter(["?"] * slips)
+    answer = model(WITH_DOG)
+    _, asked = run(flats(900, {800}), lambda q: (q.step == 3 and next(spoilt, None)) or answer(q))
+    assert max(len(question.options) for question in asked) == longest
+
+
 def test_a_model_that_cannot_read_is_soon_given_up():
     outcome, asked = run(flats(3000, {9}), lambda q: "?" if q.step > 2 else model(WITH_DOG)(q))
     assert len(asked) <= 15
