@@ -68,3 +68,14 @@ def test_a_provider_that_fails_midway_leaves_an_unproven_pick(provider):
     found = listen_async.select(listings(good=[20]), "For a wheelchair.", **options)
     assert found.item == 20
     assert "no second reading confirmed it" in found.problems[0]
+
+
+def test_a_saved_rubric_needs_a_model_only_where_its_readings_end(provider):
+    command = selecting(provider)
+    run(*command, "--save-rubric=r.json")
+    assert run_json("select", "flats.csv", "--rubric=r.json")["item"] == 130
+    listings(good=[5, 130])
+    found = run_json("select", "flats.csv", "--rubric=r.json", status=1)
+    assert "saved readings end here: 1 unread row" in found["problems"][0]
+    found = run_json("select", "flats.csv", "--rubric=r.json", *command[3:])
+    assert (found["item"], found["calls"]) == (5, 2)
