@@ -3,10 +3,12 @@
 import difflib
 import os
 import re
+import reprlib
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from types import UnionType
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 import msgspec
 import platformdirs
@@ -57,21 +59,50 @@ def _describe(info: msgspec.inspect.Type) -> str:
     return "a table of names and values"
 
 
-def explain(error: msgspec.ValidationError, shape: Any) -> str:
-    """msgspec's message, with the nearest key of `shape` where a key is unknown."""
-    message = str(error).replace("`$.", "`") + "."
-    if unknown := re.search(r"unknown field `(.*?)`", message):
-        _, structs = msgspec.json.schema_components([shape])
-        keys = [key for struct in structs.values() for key in struct.get("properties", ())]
-        message += suggest(unknown[1], set(keys) - {unknown[1]})
-    return message
-
-
-def convert(data: object, shape: type[T], source: object) -> T:
+def convert(data: object, shape: type[T], source: object, *, strict: bool = True) -> T:
+    """Without `strict`, text that spells a number is accepted as that number."""
     try:
-        return msgspec.convert(data, shape)
-    except msgspec.ValidationError as error:
-        raise BadInput(f"{source}: {explain(error, shape)}") from None
+        return msgspec.convert(data, shape, strict=strict)
+    except msgspec.ValidationError:
+        raise BadInput(f"{source}: {_fault(data, shape, '', strict)}") from None
+
+
+def _fault(data: Any, shape: Any, place: str, strict: bool) -> str:
+    """A sentence about the first place where the data does not fit the shape."""
+    subject = f"`{place}`" if place else "it"
+    parts: list[tuple[str, Any, Any]] = []
+    for option in get_args(shape) if get_origin(shape) in (Union, UnionType) else [shape]:
+        bare = get_args(option)[0] if get_origin(option) is Annotated else option
+        if data in ("", []) and type(data) is (get_origin(bare) or bare):
+            return f"{subject} must not be empty."
+        if isinstance(data, list) and get_origin(bare) is list:
+            parts += [(f"{place}[{n}]", part, get_args(bare)[0]) for n, part in enumerate(data)]
+        elif isinstance(data, dict) and get_origin(bare) is dict:
+            names, values = get_args(bare)
+            if any(not _fits(key, names, strict) for key in data):
+                return f"each name in {subject} must be {describe(names)}, and not empty."
+            parts += [(f"{place}.{key}", part, values) for key, part in data.items()]
+        elif isinstance(data, dict) and hasattr(bare, "__struct_fields__"):
+            fields = {field.name: field for field in msgspec.structs.fields(bare)}
+            unknown = [str(key)[:100] for key in data if key not in fields]
+            if unknown and bare.__struct_config__.forbid_unknown_fields:
+                return f"{subject} has the unknown key {unknown[0]!r}.{suggest(unknown[0], fields)}"
+            if lacking := [key for key, one in fields.items() if one.required and key not in data]:
+                return f"{subject} needs the key `{lacking[0]}`."
+            parts += [(f"{place}.{k}", data[k], one.type) for k, one in fields.items() if k in data]
+    for inner, part, expected in parts:
+        if not _fits(part, expected, strict):
+            return _fault(part, expected, inner.lstrip("."), strict)
+    found = f", not {reprlib.repr(data)}" if isinstance(data, str | bool | float) else ""
+    return f"{subject} must be {describe(shape)}{found}."
+
+
+def _fits(data: object, shape: Any, strict: bool) -> bool:
+    try:
+        msgspec.convert(data, shape, strict=strict)
+    except msgspec.ValidationError:
+        return False
+    return True
 
 
 def read_text(path: Path) -> str:

@@ -9,9 +9,9 @@ import numpy as np
 
 from listen_async.analysis.metrics import Concordance, concordance
 from listen_async.errors import BadInput
-from listen_async.scenario.load import is_scenario, load_families
+from listen_async.scenario.load import is_scenario, load_sets
 from listen_async.scenario.scenario import Scenario
-from listen_async.scenario.starter import Reading, write_starter
+from listen_async.scenario.starter import TableSource, write_starter
 from listen_async.tables import arrays
 from listen_async.tables.read import read_table
 from listen_async.tables.table import Column, Table
@@ -27,7 +27,7 @@ class Inspection:
     table: Table
     name: str | None = None  # of a scenario
     scenarios: tuple[Scenario, ...] = ()
-    reading: Reading | None = None  # of a table that is in a file
+    reading: TableSource | None = None  # of a table that is in a file
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data."""
@@ -102,11 +102,11 @@ def inspect_each(
                 f"{source} is a scenario, which says itself how its table is read. "
                 "Set `sheet`, `keep` or a column's `kind` in its file."
             )
-        families = load_families(source)
-        return [Inspection(f.table, f.name, tuple(f.scenarios.values())) for f in families]
+        sets = load_sets(source)
+        return [Inspection(f.table, f.name, tuple(f.scenarios.values())) for f in sets]
     table = read_table(source, sheet=sheet, columns=columns, kinds=kinds)
     if isinstance(source, str | Path) and str(source) != "-" and Path(source).is_file():
-        reading = Reading(Path(source).absolute(), sheet, columns, kinds or {})
+        reading = TableSource(Path(source).absolute(), sheet, columns, kinds or {})
         return [Inspection(table, reading=reading)]
     return [Inspection(table)]
 

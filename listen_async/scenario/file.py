@@ -1,24 +1,23 @@
 """Our scenario file, and the scenarios that it stands for."""
 
-from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from listen_async.errors import BadInput
-from listen_async.scenario.scenario import Problem, Ranking, Scenario
+from listen_async.scenario.preferences import Entry, Name, from_entries, read_preferences
+from listen_async.scenario.ranking import RowFinder, ceiling, consensus, fold
+from listen_async.scenario.scenario import Problem, Scenario
+from listen_async.tables.grid import quoted
 from listen_async.tables.read import read_table
 from listen_async.tables.table import Table
 from listen_async.validation import check_version, convert, read_toml, suggest
 
 VERSION = 1
 
-Name = Annotated[str, Meta(min_length=1, max_length=200)]
-Tiers = list[int | list[int]]
+FilePath = Annotated[str, Meta(pattern=r"^[^\x00]+$")]
 
 
 class ColumnEntry(Struct, forbid_unknown_fields=True):
@@ -28,38 +27,33 @@ class ColumnEntry(Struct, forbid_unknown_fields=True):
     skip: bool = False
 
 
-class Preference(Struct, forbid_unknown_fields=True):
-    text: str
-    ranking: list[int | str | list[int | str]] = []
-    tags: list[Name] = []
-    strict: bool | None = None
-
-
 class ScenarioFile(Struct, forbid_unknown_fields=True):
-    table: Annotated[str, Meta(pattern=r"^[^\x00]+$")]
+    table: FilePath
     name: Name | None = None
     version: int = VERSION
     sheet: str | None = None
-    id: str | None = None
+    id: Name | None = None
     keep: Annotated[list[str], Meta(min_length=1)] | None = None
     persona: str = ""
     definitions: str = ""
     credit: str = ""
     synthetic: bool = False
     columns: dict[str, ColumnEntry] = {}
-    preferences: dict[Name, Preference] = {}
+    preferences: dict[Name, Entry] | FilePath = {}
 
 
 @dataclass(frozen=True)
-class Family:
+class ScenarioSet:
     """A table and all its scenarios, ranked or not, by the name of their preference."""
 
     name: str
     table: Table
     scenarios: dict[str, Scenario]
+    notes: tuple[str, ...] = ()  # what was skipped or assumed in reading the preferences
 
 
-def read_file(path: Path, encoding: str | None) -> Family:
+def read_file(path: Path, encoding: str | None) -> ScenarioSet:
+    """`encoding` is the table's, and is detected if it is not given."""
     data = read_toml(path)
     check_version(data.get("version", VERSION), VERSION, path)
     entries = convert(data, ScenarioFile, path)
@@ -67,77 +61,76 @@ def read_file(path: Path, encoding: str | None) -> Family:
 
 
 def read_columns(entries: ScenarioFile, folder: Path, source: Path, encoding: str | None) -> Table:
-    """The file's table, read and described as the file says."""
-    described = {name.strip(): entry for name, entry in entries.columns.items()}
+    """The file's table, with its skipped columns and its id column still in it."""
+    described = _described(entries)
     kinds = {name: entry.kind for name, entry in described.items() if entry.kind is not None}
-    skipped = {name: "text" for name, entry in described.items() if entry.skip}
-    read = partial(
-        read_table,
-        folder / entries.table,
-        sheet=entries.sheet,
-        columns=entries.keep,
-        encoding=encoding,
-    )
-    table = None
-    if skipped:
-        # As text, a skipped column is not refused as ambiguous. But a part of one takes no kind.
-        with suppress(BadInput):
-            table = read(kinds=kinds | skipped)
+    keep = entries.keep and [*entries.keep, *filter(None, [entries.id])]
+    path = folder / entries.table
     try:
-        table = table or read(kinds=kinds)
+        table = read_table(path, sheet=entries.sheet, columns=keep, kinds=kinds, encoding=encoding)
     except BadInput as error:
         raise BadInput(f"{source}: {error}") from None
 
     names = {column.name for column in table.columns}
-    if unknown := [name for name in described if name not in names]:
-        lack = "`keep` has" if entries.keep else "the table has"
-        raise BadInput(f"{source}: {lack} no column {unknown[0]!r}.{suggest(unknown[0], names)}")
+    if unknown := [name for name in [*described, entries.id] if name not in {*names, None}]:
+        lack, name = "`keep` has" if entries.keep else "the table has", str(unknown[0])
+        raise BadInput(f"{source}: {lack} no column {name!r}.{suggest(name, names)}")
+    return table
+
+
+def build(entries: ScenarioFile, whole: Table, source: Path) -> ScenarioSet:
+    table, finder = _for_model(entries, whole, source), RowFinder(whole, entries.id)
+    name, folder = entries.name or source.stem, source.parent
+    notes: list[str] = []
+    if isinstance(entries.preferences, str):
+        path = folder / entries.preferences
+        preferences, folder = read_preferences(path, notes.append), path.parent
+        if not entries.id and any(one.rankings for one in preferences.values()):
+            notes.append(f"{source} sets no `id`, so the rankings in {path} count rows from 0.")
+    else:
+        preferences = from_entries(entries.preferences, source)
+
+    scenarios = {}
+    for key, preference in preferences.items():
+        written = preference.rankings.values()
+        found = (finder.ranking(one, f"{where}: the ranking") for where, one in written)
+        rankings = list(filter(None, found))
+        if preference.rule is not None:
+            from listen_async.scenario.rule import rank_by_rule  # Only a rule needs `rubric`.
+
+            what = f"{preference.where}: the rule"
+            rankings = [rank_by_rule(preference.rule, whole, folder, what, notes.append)]
+        scenarios[key] = Scenario(
+            f"{name}:{key}",
+            Problem(table, preference.text, entries.persona, entries.definitions),
+            consensus(rankings) if rankings else None,
+            synthetic=entries.synthetic or preference.rule is not None,
+            strict=preference.strict,
+            credit=entries.credit,
+            tags=tuple(dict.fromkeys(map(fold, preference.tags))),
+            ceiling=ceiling(rankings),
+        )
+    return ScenarioSet(name, table, scenarios, tuple(notes))
+
+
+def _described(entries: ScenarioFile) -> dict[str, ColumnEntry]:
+    return {name.strip(): entry for name, entry in entries.columns.items()}
+
+
+def _for_model(entries: ScenarioFile, table: Table, source: Path) -> Table:
+    """The columns that an algorithm gets, described as the file says."""
+    described = _described(entries)
+    skipped = {name for name, entry in described.items() if entry.skip}
+    if entries.id and entries.keep and fold(entries.id) not in map(fold, entries.keep):
+        skipped.add(entries.id)
     columns = []
     for column in table.columns:
         if column.name not in skipped and column.part_of not in skipped:
             entry = described.get(column.name, ColumnEntry())
             columns.append(replace(column, about=entry.about or column.about, better=entry.better))
-    table = replace(table, columns=tuple(columns))
+    about_skipped = tuple(f"Column {quoted(name)}" for name in skipped)
+    notes = tuple(note for note in table.notes if not note.startswith(about_skipped))
+    table = replace(table, columns=tuple(columns), notes=notes)
     if not table.shown:
         raise BadInput(f"{source}: every column that a model could see is skipped.")
     return table
-
-
-def build(entries: ScenarioFile, table: Table, source: Path) -> Family:
-    name = entries.name or source.stem
-    ids = table[entries.id].cells.to_pylist() if entries.id else range(len(table))
-    rows = {cell: row for row, cell in enumerate(ids)}
-    scenarios = {
-        key: Scenario(
-            f"{name}:{key}",
-            Problem(table, preference.text, entries.persona, entries.definitions),
-            _ranking(_numbered(preference, rows), len(table), f"{source}: the ranking of {key!r}"),
-            entries.synthetic,
-            preference.strict,
-            entries.credit,
-            tuple(preference.tags),
-        )
-        for key, preference in entries.preferences.items()
-    }
-    return Family(name, table, scenarios)
-
-
-def _ranking(places: Tiers, rows: int, what: str) -> Ranking | None:
-    tiers = tuple((place,) if isinstance(place, int) else tuple(place) for place in places)
-    if () in tiers:
-        raise BadInput(f"{what} has an empty tie, []. Remove it.")
-    for row, times in Counter(row for tier in tiers for row in tier).items():
-        if not 0 <= row < rows:
-            shown = f"row {row}" if abs(row) < 2**64 else "a huge number"
-            raise BadInput(
-                f"{what} has {shown}, but the table's rows are 0 to {rows - 1}. "
-                "Count from 0, without the header."
-            )
-        if times > 1:
-            raise BadInput(f"{what} has row {row} more than once.")
-    return Ranking(tiers, rows) if tiers else None
-
-
-def _numbered(preference: Preference, rows: dict[int | str, int]) -> Tiers:
-    tiers = (place if isinstance(place, list) else [place] for place in preference.ranking)
-    return [[rows[one] if isinstance(one, str) else one for one in tier] for tier in tiers]

@@ -10,11 +10,11 @@ import yaml
 from msgspec import Struct
 
 from listen_async.errors import BadInput
-from listen_async.scenario.file import Family, ScenarioFile, Tiers, build, read_columns
+from listen_async.scenario.file import ScenarioFile, ScenarioSet, build, read_columns
 from listen_async.scenario.published import CREDIT, FILES
 from listen_async.tables.read import read_table
 from listen_async.tables.table import Column
-from listen_async.validation import convert, explain, read_text, suggest
+from listen_async.validation import convert, read_text, suggest
 
 # The base loader makes only strings, lists and dicts, so a column called `no` keeps its name.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -29,7 +29,7 @@ class _Prompts(Struct):
 
 class _Mode(Struct):
     prompt: str = ""
-    human_sol: Tiers = []
+    human_sol: list[int | list[int]] = []
 
 
 class _Config(Struct):
@@ -42,7 +42,7 @@ class _Config(Struct):
     prompts: _Prompts = msgspec.field(default_factory=_Prompts)
 
 
-def read_yaml(path: Path) -> Family:
+def read_yaml(path: Path) -> ScenarioSet:
     config = _config(path)
     labels, metrics = set(config.non_numeric_metrics), set(config.metric_columns)
     for name in [*config.non_numeric_metrics, *config.metric_signs]:
@@ -96,8 +96,6 @@ def _config(path: Path) -> _Config:
             # A few lines of aliases can stand for gigabytes.
             if isinstance(event, yaml.AliasEvent):
                 raise BadInput(f"{path} uses the alias *{event.anchor}. Write its value out.")
-        return msgspec.convert(yaml.load(text, _LOADER), _Config, strict=False)
+        return convert(yaml.load(text, _LOADER), _Config, path, strict=False)
     except yaml.YAMLError as error:
         raise BadInput(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from None
-    except msgspec.ValidationError as error:
-        raise BadInput(f"{path}: {explain(error, _Config)}") from None

@@ -1,4 +1,4 @@
-"""A choice to make, and apart from it, the answer that a person gave."""
+"""A choice to make, and the ranking that picks are scored against."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,7 @@ class Problem:
     table: Table
     utterance: str
     persona: str = ""
-    definitions: str = ""  # prose that stands in for the columns' own `about`
+    definitions: str = ""  # prose that replaces the columns' own `about` in prompts
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,13 @@ class Ranking:
             ranks.update(dict.fromkeys(tier, len(ranks) + (len(tier) + 1) / 2))
         return ranks
 
+    def rank(self, item: int) -> float:
+        """An unranked row has the mean of the ranks left over."""
+        return self.ranks.get(item, (len(self.ranks) + 1 + self.rows) / 2)
+
     def nar(self, item: int) -> float:
-        """Normalized Average Rank. An unranked row has the mean of the ranks left over."""
-        return self.ranks.get(item, (len(self.ranks) + 1 + self.rows) / 2) / self.rows
+        """Normalized Average Rank: the rank as a share of the number of rows."""
+        return self.rank(item) / self.rows
 
 
 @dataclass(frozen=True, eq=False)

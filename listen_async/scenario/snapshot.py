@@ -26,8 +26,8 @@ from listen_async.validation import check_version
 VERSION = 1
 
 # Fields are named one by one: a new field must not change the digests of stored runs.
-_READING = ("name", "kind", "levels", "unit", "part_of", "weighed")
-_COLUMN = (*_READING, "missing", "about", "better")
+_HOW_READ = ("name", "kind", "levels", "unit", "part_of", "weighed")
+_COLUMN = (*_HOW_READ, "missing", "about", "better")
 _PROBLEM = ("utterance", "persona", "definitions")
 _SCENARIO = ("name", "synthetic", "strict", "credit")
 
@@ -40,12 +40,12 @@ _loaded: WeakValueDictionary[Path, Table] = WeakValueDictionary()
 def fingerprint(scenario: Scenario) -> dict[str, str]:
     """A short digest of each thing that gives a run's rows their meaning."""
     problem, ranking = scenario.problem, scenario.ranking
-    told = [(c.name, c.about, c.better) for c in problem.table.columns if c.about or c.better]
+    described = [(c.name, c.about, c.better) for c in problem.table.columns if c.about or c.better]
     return {
         "table": _table_digest(problem.table),
         "utterance": _digest(problem.utterance),
         "ranking": _digest(ranking and [sorted(tier) for tier in ranking.tiers]),
-        "prompt": _digest([problem.persona, problem.definitions, told]),
+        "prompt": _digest([problem.persona, problem.definitions, described]),
     }
 
 
@@ -99,7 +99,7 @@ def load(folder: Path, name: str) -> Scenario:
 
 
 def _path(folder: Path, name: str) -> Path:
-    # The digest keeps apart names that differ only in case or in what the first part drops.
+    # The digest tells apart names that differ only in case, in punctuation or near their end.
     return folder / f"{re.sub('[^a-z0-9]+', '_', name.lower())[:60]}-{_digest(name)}.json"
 
 
@@ -126,7 +126,7 @@ def _digest(data: object) -> str:
 
 def _table_digest(table: Table) -> str:
     if table not in _digests:
-        digest = hashlib.sha256(orjson.dumps([_fields(c, _READING) for c in table.columns]))
+        digest = hashlib.sha256(orjson.dumps([_fields(c, _HOW_READ) for c in table.columns]))
         for column in table.columns:
             for array in _content(column):
                 digest.update(np.ascontiguousarray(array).data)

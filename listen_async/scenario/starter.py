@@ -1,7 +1,6 @@
 """A scenario file for a user to start from."""
 
 import os
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +9,13 @@ import orjson
 
 from listen_async.errors import BadInput
 from listen_async.scenario.file import VERSION
+from listen_async.scenario.ranking import fold
 from listen_async.tables.table import Table
 
 _PREFERENCE = """
 # Remove the # before these lines, and fill them in. `bench` scores picks against the ranking:
 # rows counted from 0 without the header, best first, with a tie as an inner list.
+# To name rows by a column's values instead, add `id = "COLUMN"` at the top of this file.
 # [preferences.mine]
 # text = "What you want, in your own words."
 # ranking = [0]
@@ -22,7 +23,7 @@ _PREFERENCE = """
 
 
 @dataclass(frozen=True)
-class Reading:
+class TableSource:
     """A table's file, and the options that it was read with."""
 
     path: Path
@@ -31,22 +32,22 @@ class Reading:
     kinds: Mapping[str, str]
 
 
-def write_starter(path: Path, reading: Reading, table: Table) -> None:
+def write_starter(path: Path, source: TableSource, table: Table) -> None:
     if path.suffix.lower() != ".toml":
         raise BadInput(f"A scenario file's name ends in .toml, and {path} does not.")
     settings = {
         "version": VERSION,
         "name": path.stem,
-        "table": _relative(reading.path, path.parent),
-        "sheet": reading.sheet,
-        "keep": reading.columns and list(reading.columns),
+        "table": _relative(source.path, path.parent),
+        "sheet": source.sheet,
+        "keep": source.columns and list(source.columns),
     }
     lines = [f"{key} = {_toml(value)}" for key, value in settings.items() if value]
     lines.append('# persona = "You are an expert on ..."')
     # Options may spell a header loosely, and a scenario file may not.
     names = {column.name for column in table.columns}
-    by_fold = {_fold(name): name for name in names}
-    kinds = {n if n in names else by_fold.get(_fold(n)): k for n, k in reading.kinds.items()}
+    folded = {fold(name): name for name in names}
+    kinds = {n if n in names else folded.get(fold(n)): k for n, k in source.kinds.items()}
     for column in table.columns:
         lines += [f"\n[columns.{_toml(column.name)}]  # read as {column.kind}", 'about = ""']
         if column.name in kinds:
@@ -62,17 +63,13 @@ def write_starter(path: Path, reading: Reading, table: Table) -> None:
         raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
-
-
 def _relative(file: Path, folder: Path) -> str:
-    # `..` leads out of where a linked folder really is.
+    # Links are resolved first, because `..` starts from where a linked folder really is.
     real = file.parent.resolve() / file.name
     same_drive = real.drive == folder.resolve().drive
     return Path(os.path.relpath(real, folder.resolve()) if same_drive else real).as_posix()
 
 
 def _toml(value: object) -> str:
-    """JSON's strings, numbers and lists are TOML's too, but for one control character."""
+    """A string, number or list in JSON is valid TOML, once the DEL character is escaped."""
     return orjson.dumps(value).decode().replace("\x7f", "\\u007f")

@@ -22,9 +22,9 @@ MAX_CELLS = 10_000
 MAX_REPLICATES = 50_000_000  # in one command's grid
 
 
-def cells(options: BenchOptions) -> list[Cell]:
-    specs = _distinct(plain(listed(options.scenarios)))
-    scenarios = _unique("scenario", (s for spec in specs for s in _scenarios(spec)), _name)
+def cells(options: BenchOptions, note: Callable[[str], object] | None = None) -> list[Cell]:
+    specs = distinct(plain(listed(options.scenarios)))
+    scenarios = _unique("scenario", (s for spec in specs for s in _scenarios(spec, note)), _name)
     algorithms = _unique("algorithm", map(load_algorithm, listed(options.algorithms)), _name)
     entries = _unique("model", models(listed(options.models), options), lambda model: model.entry)
     endpoints = [resolve(model) for model in entries]
@@ -52,15 +52,15 @@ def cells(options: BenchOptions) -> list[Cell]:
     return list(grid.values())
 
 
-def _scenarios(spec: Any) -> list[Scenario]:
-    return [spec] if isinstance(spec, Scenario) else load_scenarios(spec)
+def _scenarios(spec: Any, note: Callable[[str], object] | None) -> list[Scenario]:
+    return [spec] if isinstance(spec, Scenario) else load_scenarios(spec, note)
 
 
 def _name(thing: Any) -> str:
     return str(thing.name)
 
 
-def _distinct(things: list[T]) -> list[T]:
+def distinct(things: list[T]) -> list[T]:
     return [thing for place, thing in enumerate(things) if thing not in things[:place]]
 
 

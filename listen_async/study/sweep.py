@@ -30,12 +30,12 @@ class Sweep:
 
     def __init__(self, options: BenchOptions) -> None:
         self.options = options
-        self.cells = grid.cells(options)
+        self.notes: list[str] = []
+        self.cells = grid.cells(options, self.notes.append)
         numbers = np.arange(options.replicates, dtype=np.int32)
         session = SessionOptions(**narrow(options, SessionOptions))
         self.job = Job(dict.fromkeys(self.cells, numbers), session).split(*options.part)
         self.endpoints = list(by_endpoint(self.job.work))
-        self.notes: list[str] = []
         self.failed_before = 0  # replicates of this sweep that a model failed in earlier commands
         # With a recording, every replicate is played again, whatever the folder holds.
         self._plays_all = bool(options.replay or options.record)

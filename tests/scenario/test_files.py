@@ -100,7 +100,7 @@ def test_skipping_an_ambiguous_column_a_part_or_a_whole(write):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("", "missing required field `table`"),
+        ("", "it needs the key `table`"),
         ("table = ", "not valid TOML"),
         ('table = "gone.csv"', "gone.csv"),
         ('table = "a\\u0000"', "table"),
@@ -108,7 +108,10 @@ def test_skipping_an_ambiguous_column_a_part_or_a_whole(write):
         (HEAD + "version = 2", "Upgrade"),
         (HEAD + 'persnoa = ""', "Did you mean 'persona'"),
         (HEAD + 'columns.rent.beter = "lower"', "Did you mean 'better'"),
-        (HEAD + 'columns.rent.better = "less"', "'less'"),
+        (HEAD + 'columns.rent.better = "less"', "`columns.rent.better` must be one of .*'less'"),
+        (HEAD + "keep = []", "`keep` must not be empty"),
+        (HEAD + "preferences.p.ranking = [0]", "`preferences.p` needs the key `text`"),
+        (HEAD + 'preferences."".text = ""', "each name in `preferences` must be text"),
         (HEAD + 'columns.rnet.about = ""', "Did you mean 'rent'"),
         (HEAD + "columns.rnet.skip = true", "Did you mean 'rent'"),
         (HEAD + "columns.RENT.skip = true", "Did you mean 'rent'"),
@@ -118,7 +121,10 @@ def test_skipping_an_ambiguous_column_a_part_or_a_whole(write):
         (HEAD + 'preferences.p = {text = "", ranking = [-1]}', "row -1"),
         (HEAD + 'preferences.p = {text = "", ranking = [1, [2, 1]]}', "row 1 more than once"),
         (HEAD + 'preferences.p = {text = "", ranking = [1, []]}', "empty tie"),
-        (HEAD + 'preferences.p = {text = "", ranking = [true]}', "got `bool`"),
+        (
+            HEAD + 'preferences.p = {text = "", ranking = [true]}',
+            r"`preferences.p.ranking\[0\]` must be a whole number or text.*, not True",
+        ),
         (HEAD + f'preferences.p = {{text = "", ranking = [0x{"f" * 5000}]}}', "huge"),
         ("version = 0x" + "f" * 5000, "no format version"),
         ("a = " + "1" * 5000, "digits"),
@@ -161,12 +167,12 @@ def test_the_papers_layout(write):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("", "Expected `object`"),
+        ("", "it must be a table of names and values"),
         ("a: [", "not valid YAML"),
         ("a: &a [x, x]\nb: &b [*a, *a]\nc: [*b, *b]", r"alias \*a"),
         ("[" * 500_000, "nest"),
         ("- " * 400_000, "nested"),
-        ("tag: !!python/object/apply:os.getcwd []", "Expected `str`"),
+        ("tag: !!python/object/apply:os.getcwd []", "needs the key `data_csv`"),
         (YAML.replace("{rent", "{rnet"), "Did you mean 'rent'"),
         (YAML.replace("[3,", "[4,"), "row 4"),
     ],

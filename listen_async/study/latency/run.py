@@ -24,7 +24,7 @@ from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.profile import Profile
 from listen_async.llm.usage import Usage
 from listen_async.options import listed, plain
-from listen_async.scenario.load import load_families
+from listen_async.scenario.load import load_sets
 from listen_async.scenario.scenario import Scenario
 from listen_async.store.folder import locked
 from listen_async.store.latency import Load, Measurement, load_or_start
@@ -194,11 +194,11 @@ class LoadTest:
 def _scenarios(given: Any) -> list[Scenario]:
     """Unranked ones too, as no pick is scored here."""
     scenarios = []
-    for spec in dict.fromkeys(plain(listed(given))):
+    for spec in grid.distinct(plain(listed(given))):
         if isinstance(spec, Scenario):
             scenarios.append(spec)
         else:
-            scenarios += [s for family in load_families(spec) for s in family.scenarios.values()]
+            scenarios += [s for one in load_sets(spec) for s in one.scenarios.values()]
     return scenarios
 
 
