@@ -30,27 +30,30 @@ class RateLimiter:
         self._estimator = _RateEstimator()
         self._learned = _Bucket()
         self._queue = asyncio.Lock()
+        self._waiting = 0
         self._refused_at: float | None = None  # the first refusal since the last pause
         self._paused_until = 0.0
         self.active = bool(self._given)  # if not, callers need not `acquire`
 
     async def acquire(self, read: float, written: float, cap: float) -> dict[str, float]:
         """Wait until a call of about this many tokens may go. Returns what each meter counted."""
-        async with self._queue:
-            while (delay := self._free_at() - self._clock()) > _TICK_S:  # noqa: ASYNC110
-                await asyncio.sleep(delay)
+        now = self._clock()
+        if self._waiting or self._free_at() > now + _TICK_S:
+            await self._wait()
             now = self._clock()
-            if self._refused_at is not None:
-                if not self._estimator.update(self._refused_at, now):
-                    # Nothing has been accepted lately, so see how one call fares before the rest.
-                    self._paused_until = now + _PROBE_S
-                self._refused_at = None
+        if self._refused_at is not None:
+            if not self._estimator.update(self._refused_at, now):
+                # Nothing has been accepted lately, so see how one call fares before the rest.
+                self._paused_until = now + _PROBE_S
+            self._refused_at = None
+        if self._estimator.found < math.inf:
             self._learned.rate = self._estimator.rate(now)
             self._learned.take(1, now)
-            metered = {meter: METERS[meter](read, written, cap) for meter in self._buckets}
-            for meter, amount in metered.items():
-                self._buckets[meter].take(amount, now)
-            return metered
+        metered = {}
+        for meter, bucket in self._buckets.items():
+            metered[meter] = METERS[meter](read, written, cap)
+            bucket.take(metered[meter], now)
+        return metered
 
     def sent(self, attempt: Attempt) -> None:
         self._estimator.sent = attempt.number
@@ -82,9 +85,20 @@ class RateLimiter:
         self._paused_until = max(self._paused_until, now + pause_s)
         self.active = True
 
+    async def _wait(self) -> None:
+        self._waiting += 1
+        try:
+            async with self._queue:
+                while (delay := self._free_at() - self._clock()) > _TICK_S:  # noqa: ASYNC110
+                    await asyncio.sleep(delay)
+        finally:
+            self._waiting -= 1
+
     def _free_at(self) -> float:
-        buckets = [*self._buckets.values(), self._learned]
-        return max([self._paused_until, *(bucket.free_at for bucket in buckets)])
+        free_at = max(self._paused_until, self._learned.free_at)
+        for bucket in self._buckets.values():
+            free_at = max(free_at, bucket.free_at)
+        return free_at
 
     def _set_limit(self, meter: str, per_minute: float) -> None:
         self._buckets.setdefault(meter, _Bucket()).rate = per_minute / 60 * self._share * _MARGIN
@@ -120,14 +134,14 @@ class _RateEstimator:
         self._limit_exists = False
         self._mark: tuple[float, int] | None = None  # a refusal's time, and calls accepted by then
         self._accepted_before = 0
-        self._found = math.inf
+        self.found = math.inf
         self._found_at = 0.0
         self._first_grant = 0.0  # since we last kept to an estimate without being refused
         self._step_s = 1.0  # the rate is 2% higher after one step, 8% after two, and so on
 
     def rate(self, now: float) -> float:
         steps = min((now - self._found_at) / self._step_s, 30)
-        return self._found * math.pow(1.02, steps**2)
+        return self.found * math.pow(1.02, steps**2)
 
     def refused(self, attempt: Attempt) -> None:
         self._refused += 1
@@ -145,20 +159,20 @@ class _RateEstimator:
             granted = (accepted - accepted_then) / (refused_at - marked_at)
         if granted or self._mark is None:
             self._mark = refused_at, accepted
-        if self._found == math.inf:
+        if self.found == math.inf:
             if not self._limit_exists:
                 return True
             granted = granted or accepted / max(now - self.began, _TICK_S)
         current = self.rate(now)
-        if granted and (current > 1.03 * self._found or not self._first_grant):
+        if granted and (current > 1.03 * self.found or not self._first_grant):
             self._first_grant = granted
         # A real limit grants the same however slowly we send. If the grant keeps falling with our
         # rate, the refusals are scattered ones that slowing down will not end.
         if granted and current < self._first_grant / 4:
-            self._found, self._limit_exists, self._first_grant = math.inf, False, 0.0
+            self.found, self._limit_exists, self._first_grant = math.inf, False, 0.0
             return True
         floor = 0 if current == math.inf else current / 2
-        self._found = max(0.97 * min(granted or current, current), floor, 1 / 60)
+        self.found = max(0.97 * min(granted or current, current), floor, 1 / 60)
         self._found_at = now
-        self._step_s = max(1, now - refused_at, 10 / self._found)
+        self._step_s = max(1, now - refused_at, 10 / self.found)
         return True

@@ -139,3 +139,11 @@ async def test_selections_at_once_share_one_budget():
             picks = await asyncio.gather(*map(select, range(100)))
     whole = sum(pick.cost_usd for pick in picks if pick and not pick.problems)
     assert 0.8 * 0.02 <= whole <= ledger.usd + 1e-9 <= 0.02
+
+
+def test_the_slow_end_of_a_budget_is_spent_only_if_that_finishes_the_job(provider):
+    provider.script = Ledger()
+    options = {"replicates": 200, "price": (1, 2), "cache": False, "max_tokens": 16_000}
+    whole = bench(provider, **options).cost_usd
+    assert bench(provider, budget=1.03 * whole, **options).complete
+    assert 0.85 < bench(provider, budget=0.8 * whole, **options).cost_usd / (0.8 * whole) < 0.96

@@ -188,6 +188,7 @@ class Job:
     def __init__(
         self, server, *, budget=None, max_tokens=None, part=(0, 1), clock=now, shared=None, **model
     ):
+        effort = model.pop("effort", None)
         defaults = {"name": "custom/judge", "base_url": "http://127.0.0.1:9/v1", "price": PRICE}
         endpoint = resolve(Model(**defaults | model))
         self.server, self.usage = server, Usage()
@@ -196,7 +197,9 @@ class Job:
         self.client = Client(endpoint, Profile(""), self.limits, self.budget, server)
         self.client._jitter.seed(server.seed)
         server.on_headers = self.limits.rates.read_headers
-        self._scope = Scope(endpoint, Sampling(max_tokens=max_tokens), 0, "flats")
+        self._scope = Scope(
+            endpoint, Sampling(max_tokens=max_tokens, reasoning_effort=effort), 0, "flats"
+        )
         self.requests, self.notices = [], []
         self.ended = None  # the exception that ended it early
 

@@ -144,3 +144,19 @@ def test_no_call_goes_if_its_charge_cannot_be_recorded():
     with pytest.raises(OSError):
         budget.try_reserve(1)
     assert budget.charged_usd == 0
+
+
+def test_calls_keep_their_lower_cap_once_the_budget_has_been_tight():
+    caps = run(Server(latency=(1, 3)), 300, budget=0.5, max_tokens=32_000, at_once=10).server.caps
+    assert caps.count(32_000) < 12
+
+
+def test_lost_calls_do_not_use_up_a_budget_through_a_large_output_cap():
+    job = run(Server(loses={"504": 0.05}), 100_000, budget=1, max_tokens=8000, concurrency=4)
+    assert job.usage.spent_usd > 0.8
+
+
+@pytest.mark.parametrize(("effort", "lowered"), [(None, True), ("low", False)])
+def test_a_cap_that_sets_how_long_a_model_thinks_is_never_lowered(effort, lowered):
+    options = {"name": "openrouter/a/b", "max_tokens": 16_000, "effort": effort}
+    assert (min(run(Server(), 20, budget=0.1, **options).server.caps) < 16_000) == lowered

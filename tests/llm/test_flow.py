@@ -190,3 +190,8 @@ def test_any_mix_of_slots_limits_and_outages_finishes_in_good_time(seed):
     job = run(server, calls)
     assert job.answered == calls and job.seconds < 1.5 * ideal_s + 15  # start-up takes a while
     assert job.usage.lost_calls <= 0.1 * calls
+
+
+def test_calls_that_wait_for_a_rate_limit_heed_a_lowered_concurrency():
+    server = Server(latency=20, capacity=10)
+    assert run(server, 30, rpm=600, concurrency=100).answered == 30 and server.refused < 15

@@ -71,7 +71,7 @@ def test_a_request_that_always_fails_is_no_outage(bad, calls, at_once):
 
 
 def test_requests_that_met_an_overload_are_not_blamed_for_a_later_outage():
-    assert run(Server(capacity=8, outages=[(3, 60, "500")]), 60).answered == 60
+    assert run(Server(capacity=8, outages=[(1.5, 90, "500")]), 32).answered == 32
 
 
 def test_old_replies_do_not_end_an_outage_of_new_connections():
@@ -177,3 +177,35 @@ def test_a_stop_ends_every_wait_at_once_and_lets_calls_in_flight_finish(server, 
     assert job.seconds < 3.1 and str(job.ended) == "Interrupted" and max(job.server.times) < 1
     assert job.answered == len(job.server.times) - job.server.refused
     assert job.budget.charged_usd == pytest.approx(job.server.billed_usd)
+
+
+def test_a_call_that_gets_its_slot_at_the_moment_of_a_stop_is_not_sent():
+    async def stopped():
+        job = Job(Server(), concurrency=1)
+
+        async def first():
+            await job.ask(job.new_request())
+            job.client.stop("Interrupted")
+
+        await asyncio.gather(first(), job.ask(job.new_request()))
+        return job
+
+    job = simulate(stopped())
+    assert [request.attempts for request in job.requests] == [1, 0] and not job.usage.lost_calls
+
+
+def test_the_waits_between_attempts_grow():
+    times = []
+
+    def script(request, n):
+        return (times.append(now()) or "500") if request is job.requests[0] else None
+
+    job = Job(Server(latency=0.01, script=script), concurrency=2)
+    simulate(job.run(50))
+    waits = [b - a for a, b in pairwise(times)]
+    assert waits[0] < 1 and 4 <= waits[-1] < 8.1
+
+
+def test_calls_that_wait_for_a_rate_limit_do_not_go_into_an_outage():
+    server = Server(latency=0.1, outages=[(3, 13, "reset")])
+    assert run(server, 200, rpm=600).usage.lost_calls < 12
