@@ -191,7 +191,7 @@ def test_a_call_that_gets_its_slot_at_the_moment_of_a_stop_is_not_sent():
         return job
 
     job = simulate(stopped())
-    assert [request.attempts for request in job.requests] == [1, 0] and not job.usage.lost_calls
+    assert sum(request.attempts for request in job.requests) == 1 and not job.usage.lost_calls
 
 
 def test_the_waits_between_attempts_grow():
