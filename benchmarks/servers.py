@@ -1,7 +1,8 @@
 """A sweep against servers that are down, crowded or slow, with the default options.
 
 By default the server and the clock are simulated, and the calls go through the real client. With
---loopback the same servers answer over HTTP in real time, to the command line.
+--loopback the same servers answer over HTTP in real time, to the command line. Only the command
+line admits whole replicates, so only there does a budget end before its slow last tenth.
 """
 
 import argparse

@@ -49,6 +49,7 @@ class Connections:
 
 
 def _transport(endpoint: Endpoint, limits: Limits, caller: asyncio.AbstractEventLoop) -> Transport:
+    # The client keeps each call's deadline, so the transport's own is only a last resort.
     if (function := endpoint.model.function) is None:
         return Http(endpoint, 100 * endpoint.timeout_s, limits.rates.read_headers)
 

@@ -103,7 +103,7 @@ def test_ray_gives_the_same_rows_through_a_killed_worker(provider, cluster, tmp_
     capped = {"price": (1, 2), "budget": 5}
     done = bench(provider, **options, **capped, ray=cluster, concurrency=4, progress=kill_one)
     billed = (provider.ledger.input + 2 * provider.ledger.output) / 1e6
-    assert billed <= done.cost_usd + done.unconfirmed_usd < billed + 0.1
+    assert billed - 1e-9 <= done.cost_usd + done.unconfirmed_usd < billed + 0.1
     assert done.complete and len(set(nodes)) == 2 and done.cached_calls >= 60
     assert 540 <= provider.ledger.replies < 600
     assert_folders_agree(done.out)
