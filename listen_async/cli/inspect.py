@@ -13,6 +13,8 @@ from listen_async.wording import count
 if TYPE_CHECKING:
     from listen_async.cli.output import Output
 
+_MOST_ADVISED = 8  # with more preferences than this, a sentence on each would bury the table
+
 
 @click.command("inspect", short_help="Show how a table or a scenario is read.")
 @click.argument("source", metavar="TABLE|SCENARIO", type=click.Path(allow_dash=True))
@@ -80,7 +82,8 @@ def _preferences(output: Output, preferences: list[dict[str, Any]]) -> None:
         for p in preferences
     ]
     output.table([["preference", "N", "m", "concordance", "of the top row"], *rows], words=1)
-    output.say(*(f"{p['name']}: {p['advice']}" for p in preferences))
+    if len(preferences) <= _MOST_ADVISED:
+        output.say(*(f"{p['name']}: {p['advice']}" for p in preferences))
     if any(p["synthetic"] for p in preferences):
         output.say("Synthetic: ranked by a formula, not by people.")
     output.say(*filter(None, dict.fromkeys(p["credit"] for p in preferences)))
