@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from listen_async.cli import common
+from listen_async.wording import dollars
 
 if TYPE_CHECKING:
     from listen_async.cli.output import Output
@@ -61,9 +62,12 @@ def stats(output: Output, path: Path | None) -> None:
 @common.reporting
 def clear(output: Output, path: Path | None) -> None:
     """Remove every reply. Run folders and recordings stay."""
+    from listen_async.llm.batch.imports import Refusals
+
     with _open(output, path) as cache:
         count = sum(cache.counts().values())
         cache.clear()
+    Refusals(cache.path).forget()
     output.json({"removed": count})
     output.say(f"Removed {count:,} replies from {cache.path}", wrap=False)
 
@@ -95,7 +99,12 @@ def import_(output: Output, file: Path, path: Path | None) -> None:
     imported = import_cache(file, cache=_chosen(path), warn=output.warn)
     failures = imported.failures
     output.json({"replies": imported.replies, "failed": failures.total(), "failures": failures})
-    output.say(f"Imported {imported.replies:,} replies.")
+    cost = f" They cost {dollars(imported.cost_usd)}." if imported.cost_usd else ""
+    output.say(f"Imported {imported.replies:,} replies.{cost}")
+    output.tell(imported.notes)
     output.tell(f"Left out {n:,}: {cause}" for cause, n in failures.most_common(5))
-    if failures:
-        output.tell(["The next run exports or sends those requests again."])
+    if imported.refused:
+        output.tell(["The next export changes the refused requests if it can, or else omits them."])
+    if failures.total() > imported.refused:
+        others = "the others" if imported.refused else "those requests"
+        output.tell([f"The next run exports or sends {others} again."])

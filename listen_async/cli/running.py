@@ -11,7 +11,7 @@ from listen_async.cli.output import Output
 from listen_async.cli.progress import Progress
 from listen_async.engine.loop import run_blocking
 from listen_async.engine.options import JobOptions
-from listen_async.engine.result import spending
+from listen_async.engine.result import jobs_left, spending
 from listen_async.errors import ListenError
 from listen_async.llm.endpoint import Endpoint, redact
 from listen_async.wording import dollars
@@ -55,5 +55,10 @@ def run(
         command = shlex.join(["listen-async", *(redact(word, secrets) for word in sys.argv[1:])])
         kept = f"The replies that arrived are kept. To resume, run:\n  {command}"
         ending = kept if resumes else "With --no-cache, its replies are not kept."
+        if jobs := progress.usage.jobs_left:
+            ending = (
+                f"{jobs_left(jobs)} To resume, run:\n  {command}\n"
+                f"To cancel, and keep what is answered, run:\n  {command} --cancel-batch"
+            )
         output.on_interrupt = f"{spending(progress.usage)} {ending}"
         raise

@@ -1,6 +1,6 @@
 """What a job would take, from playing it through with the simulated judge in the model's place."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,8 +14,10 @@ from listen_async.engine.backends.base import Backend, Done
 from listen_async.engine.backends.cached import Lookup
 from listen_async.engine.backends.simulated import Simulated
 from listen_async.engine.cell import Cell, Work, by_endpoint
+from listen_async.engine.options import SessionOptions, SweepOptions
 from listen_async.engine.replicate import Replicate, replicates
 from listen_async.engine.runner import Runner
+from listen_async.llm.batch.pricing import batch_price, for_batch, has_batch_api
 from listen_async.llm.bodies import Bodies
 from listen_async.llm.cache import Cache
 from listen_async.llm.endpoint import Endpoint
@@ -44,7 +46,9 @@ class Estimate:
     longest_body: int = 0  # of a request, in bytes
     metered_tokens: float = 0  # as the provider counts them against --tpm
     busy_s: float | None = 0  # latencies summed; unknown before the model's first reply
-    waves: float = 0
+    waves: float = 0  # summed over the replicates
+    most_waves: int = 0  # of one replicate
+    batch_usd: float = 0  # what `cost_usd` would be through a batch API
 
 
 class DryRun(Backend):
@@ -65,6 +69,8 @@ class DryRun(Backend):
         self._endpoint, self._profile, self._weights = endpoint, profile, weights
         self._guess_thinking = guess_thinking
         self._bodies = Bodies(endpoint, profile)
+        self._batch_price = for_batch(endpoint).price if has_batch_api(endpoint) else None
+        self._waves: Counter[Replicate] = Counter()
         self._judge = Simulated(Usage())
         self._seen: defaultdict[int, set[bytes]] = defaultdict(set)
 
@@ -83,10 +89,12 @@ class DryRun(Backend):
                 seen.add(request.key)
                 self._count(estimate, request, weight)
         estimate.waves += weight * (estimate.calls > before)
+        self._waves[replicate] += 1
 
     def finish(self, replicate: Replicate) -> None:
         estimate, weight = self.estimates[replicate.cell], self._weight(replicate)
         estimate.replicates += weight
+        estimate.most_waves = max(estimate.most_waves, self._waves.pop(replicate, 0))
         estimate.cached_calls += weight * sum(call.cached for call in replicate.calls)
 
     def _weight(self, replicate: Replicate) -> float:
@@ -106,7 +114,7 @@ class DryRun(Backend):
         estimate.output_tokens += weight * written
         meter = METERS[endpoint.provider.token_meter]
         estimate.metered_tokens += weight * meter(read, written, encoded.cap)
-        if stats.calls and estimate.busy_s is not None:
+        if stats.seconds and estimate.busy_s is not None:
             estimate.busy_s += weight * stats.seconds / stats.calls
         elif not endpoint.simulated:
             estimate.busy_s = None
@@ -117,6 +125,7 @@ class DryRun(Backend):
         worst = endpoint.price.worst(size, encoded.cap)
         estimate.longest_body = max(estimate.longest_body, size)
         estimate.cost_usd += weight * endpoint.price.cost(read, written)
+        estimate.batch_usd += weight * (self._batch_price or endpoint.price).cost(read, written)
         estimate.worst_usd += weight * worst
         estimate.dearest_call_usd = max(estimate.dearest_call_usd, worst)
 
@@ -177,16 +186,42 @@ def _sample(
     return {cell: played[cell] for cell in work}, weights
 
 
-def forecast(work: Work, estimates: Mapping[Cell, Estimate], parts: int) -> dict[str, Any]:
+def forecast(
+    work: Work, estimates: Mapping[Cell, Estimate], parts: int, options: SessionOptions
+) -> dict[str, Any]:
     """What `--dry-run --json` prints. What cannot be known is None."""
     seconds = [
         _seconds(endpoint, [estimates[cell] for cell in cells], parts)
         for endpoint, cells in by_endpoint(work).items()
     ]
+    batch = _batch(estimates, options)
     return _totals(list(estimates.values())) | {
-        "seconds": _if_known(partial(max, default=0), seconds),
+        "seconds": None if batch and batch["used"] else _if_known(partial(max, default=0), seconds),
+        "batch": batch,
         "cells": [cell.axes | _totals([estimates[cell]]) for cell in work],
         "reading": _most_reading(work),
+    }
+
+
+def _batch(estimates: Mapping[Cell, Estimate], options: SessionOptions) -> dict[str, Any] | None:
+    """What a sweep takes through a batch API, if it uses one or could."""
+    real = {cell: one for cell, one in estimates.items() if not cell.endpoint.simulated}
+    if not (isinstance(options, SweepOptions) and any(one.calls for one in real.values())):
+        return None
+    used = options.batch or bool(options.export_requests)
+    if not (used or all(has_batch_api(cell.endpoint) for cell in real)):
+        return None
+    models = [cell.endpoint.model for cell in real]
+    notes = [*filter(None, dict.fromkeys(batch_price(m.name, m.price)[1] for m in models))]
+    ordinary = cost = _if_known(sum, [one.cost_usd for one in real.values()])
+    if ordinary is not None and not used:
+        cost = None if notes else sum(one.batch_usd for one in real.values())
+    return {
+        "used": used,
+        "waves": max(one.most_waves for one in real.values()),
+        "cost_usd": cost,
+        "saving_usd": None if used or ordinary is None or cost is None else ordinary - cost,
+        "notes": notes if used else [],
     }
 
 

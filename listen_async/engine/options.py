@@ -3,6 +3,7 @@
 import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from msgspec import Meta
@@ -45,6 +46,15 @@ class SessionOptions:
     @property
     def offline(self) -> bool:
         return bool(self.replay or self.export_requests)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepOptions(SessionOptions):
+    """Of a session that fills a run folder. The folder's budget also covers its batch work."""
+
+    folder: Path = Path()
+    batch: bool = False
+    cancel_batch: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

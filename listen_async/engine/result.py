@@ -21,6 +21,8 @@ class JobResult:
     lost_calls: int = 0  # sent and perhaps billed, with no reply
     unconfirmed_usd: float = 0.0  # the most that calls of unknown cost can add to `cost_usd`
     exported: int = 0  # requests written for `export_requests`
+    exported_usd: float | None = 0.0  # what answering them is likely to cost
+    export_files: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # why something is undone, and what to do
     notes: list[str] = field(default_factory=list)
     estimate: dict[str, Any] | None = None  # of a dry run, which does nothing else
@@ -30,14 +32,22 @@ class JobResult:
             setattr(self, name, getattr(usage, name))
         self.notes += usage.notes
         self.problems += usage.problems
-        if usage.over_budget:
+        if usage.over_budget and usage.exported:
+            self.notes.append("The budget covers the worst case of no more requests than these.")
+        elif usage.over_budget:
             self.problems.append(
                 "The budget is reached. Run it again with a higher --budget to go on."
             )
         if usage.exported:
+            self.exported_usd = cost = None if usage.exported_unpriced else usage.exported_usd
+            price = f", and will cost about {dollars(cost)}" if cost else ""
             self.problems.append(
-                f"{usage.exported:,} requests are in {options.export_requests}. Have them "
-                "answered, give the output to `listen-async cache import`, and run this again."
+                f"{usage.exported:,} requests are in {', '.join(usage.export_files)}{price}. Have "
+                "them answered, give the output to `listen-async cache import`, and run this again."
+            )
+        if usage.jobs_left:
+            self.problems.append(
+                f"{jobs_left(usage.jobs_left)} Run this again to resume, or add --cancel-batch."
             )
 
     def to_dict(self) -> dict[str, Any]:
@@ -62,6 +72,10 @@ def spending(job: JobResult | Usage) -> str:
     return said
 
 
+def jobs_left(ids: Sequence[str]) -> str:
+    return f"Left running at the provider: {count(len(ids), 'batch job')} ({', '.join(ids)})."
+
+
 def forecast(estimate: Mapping[str, Any]) -> str:
     cost, seconds = estimate["cost_usd"], estimate["seconds"]
     price = "Cost unknown: give --price." if cost is None else f"About {dollars(cost)}."
@@ -70,6 +84,8 @@ def forecast(estimate: Mapping[str, Any]) -> str:
         if seconds is None
         else f"About {duration(seconds)}."
     )
+    if batch := estimate.get("batch"):
+        time = _batch_forecast(batch) if batch["used"] else f"{time} {_batch_forecast(batch)}"
     reading = ""
     if most := estimate.get("reading"):
         worst = "" if most["most_cost_usd"] is None else f" and {dollars(most['most_cost_usd'])}"
@@ -82,6 +98,15 @@ def forecast(estimate: Mapping[str, Any]) -> str:
         f"cached, with about {estimate['input_tokens']:,} tokens in and "
         f"{estimate['output_tokens']:,} out. {price} {time}{reading}"
     )
+
+
+def _batch_forecast(batch: Mapping[str, Any]) -> str:
+    waves = f"{count(batch['waves'], 'wave')}, each of which may take up to a day"
+    if batch["used"]:
+        return " ".join([f"It takes {waves}.", *batch["notes"]])
+    if not batch["saving_usd"]:
+        return f"With --batch, which usually costs half, it would take {waves}."
+    return f"--batch would save about {dollars(batch['saving_usd'])}, in {waves}."
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:

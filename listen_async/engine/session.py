@@ -6,10 +6,9 @@ Every command and every function of the API runs its jobs in one.
 import asyncio
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack, closing, suppress
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from listen_async.engine import dry_run
 from listen_async.engine.admission import Admission, Budgeted
@@ -28,14 +27,16 @@ from listen_async.engine.loop import (
     on_engine_loop,
     run_on,
 )
-from listen_async.engine.options import SessionOptions, Unnamed
+from listen_async.engine.options import SessionOptions, SweepOptions, Unnamed
 from listen_async.engine.replicate import Replicate, replicates
 from listen_async.engine.runner import Runner
 from listen_async.errors import BadInput, ListenError
-from listen_async.files import replacing
 from listen_async.gc_tuning import fewer_collections
 from listen_async.llm import recording
-from listen_async.llm.batch import check_target
+from listen_async.llm.batch.account import Account
+from listen_async.llm.batch.exports import ExportFiles, check_target
+from listen_async.llm.batch.imports import Refusals
+from listen_async.llm.batch.pricing import for_batch
 from listen_async.llm.bodies import Bodies
 from listen_async.llm.budget import Budget
 from listen_async.llm.cache import Cache, locate
@@ -94,10 +95,11 @@ class BaseSession:
         options, real = self.options, [cell for cell in cells if not cell.endpoint.simulated]
         for name in () if real else filter(partial(getattr, options), _EXCLUSIVE):
             raise BadInput(f"--{name.replace('_', '-')} needs a --model.")
+        sending = sending and not options.export_requests
         for endpoint, sampling in {(c.endpoint, c.sampling): None for c in real}:
             if not options.replay:
                 Bodies(endpoint, self._profile(endpoint)).check(sampling)
-            if options.offline:
+            if options.replay:
                 continue
             if options.budget is not None and endpoint.price is None:
                 raise BadInput(
@@ -119,7 +121,7 @@ class BaseSession:
                 )
                 profile = self._profile(endpoint)
                 estimates |= await dry_run.estimate(part, profile, [*filter(None, stores)], sample)
-        return dry_run.forecast(work, estimates, self._part[1])
+        return dry_run.forecast(work, estimates, self._part[1], self.options)
 
     async def run(
         self, work: Work, finish: Callable[[Replicate], None], tick: Callable[[Usage], None]
@@ -161,7 +163,9 @@ class BaseSession:
             block = 256 if self.options.budget is None else 1
             async with asyncio.TaskGroup() as tasks:
                 for endpoint, part in parts.items():
-                    backend = await self._backend(endpoint, part, usage, tasks, caller, len(parts))
+                    backend = await self._backend(
+                        endpoint, part, usage, tasks, caller, len(parts), save_all
+                    )
                     runners.append(Runner(replicates(part, block), backend, count))
                 for runner in runners:
                     tasks.create_task(runner.run())
@@ -172,6 +176,10 @@ class BaseSession:
                     cache.flush()
             finally:
                 tick(usage)
+
+        def save_all() -> None:
+            save()
+            save_profiles()
 
         try:
             with first_error(), fewer_collections():
@@ -195,6 +203,7 @@ class BaseSession:
         tasks: asyncio.TaskGroup,
         caller: asyncio.AbstractEventLoop,
         models: int,
+        save: Callable[[], None],
     ) -> Backend:
         """Who answers a model's requests. This is the one place that knows the backends."""
         if endpoint.simulated:
@@ -202,12 +211,29 @@ class BaseSession:
         if self.options.replay and self._recording:
             return Lookup(self._recording, NotRecorded(self._recording, usage), usage)
         cache, profile = self.cache_of(endpoint), self._profile(endpoint)
+        sweep = self.options if isinstance(self.options, SweepOptions) else None
+        budgeted = work if self.options.budget is not None else ()
+        estimates = {cell: await dry_run.estimate_one(cell, profile) for cell in budgeted}
         backend: Backend
         if self.options.export_requests:
-            openai = replace(endpoint, provider=replace(endpoint.provider, wire="openai"))
-            backend = Export(self._export_file, Bodies(openai, profile), usage)
+            files, refusals = self._exports
+            account = Account(sweep.folder) if sweep else None
+            backend = Export(
+                for_batch(endpoint),
+                profile,
+                files,
+                refusals,
+                self.budget,
+                estimates,
+                account,
+                usage,
+            )
         elif endpoint.lacks:
             backend = Unreachable(endpoint.lacks, usage)
+        elif sweep and sweep.batch and cache:
+            from listen_async.engine.backends.batch.waves import Batch
+
+            backend = Batch(endpoint, profile, cache, self.budget, usage, tasks, save, sweep)
         else:
             from listen_async.engine.backends.live import Live  # aiohttp takes 0.1 s to import
             from listen_async.llm.client import Client
@@ -217,8 +243,7 @@ class BaseSession:
             backend = Live(endpoint.model.entry, client, limits, usage, tasks)
         if cache:
             backend = Cached(cache, backend, usage, self._pending)
-        if self.options.budget is not None and not self.options.offline:
-            estimates = {cell: await dry_run.estimate_one(cell, profile) for cell in work}
+        if estimates and not self.options.offline:
             backend = Budgeted(backend, self._admission, work, estimates, usage)
             if cache:  # a cached reply needs no budget
                 backend = Lookup(cache, backend, usage)
@@ -275,8 +300,10 @@ class BaseSession:
         return recorder
 
     @cached_property
-    def _export_file(self) -> BinaryIO:
-        return self._resources.enter_context(replacing(Path(self.options.export_requests or "")))
+    def _exports(self) -> tuple[ExportFiles, Refusals]:
+        assert self.options.export_requests and self._cache_file
+        files = ExportFiles(Path(self.options.export_requests))
+        return self._resources.enter_context(files), Refusals(self._cache_file)
 
     @cached_property
     def _connections(self) -> "Connections":

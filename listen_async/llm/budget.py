@@ -49,6 +49,9 @@ class Budget:
         self._recorded_usd = min(self._recorded_usd, self.charged_usd + ahead)
         return max(self._recorded_usd, self.charged_usd)
 
+    def fits(self, worst: float) -> bool:
+        return not worst or self._reserved_usd + worst <= self.left
+
     def try_reserve(self, worst: float, *, whole_cap: bool = False) -> bool:
         """Reserve a call's worst case if it fits under the cap now and no other call is waiting.
         With `whole_cap`, the calls in flight may put all of the cap at risk."""
@@ -68,9 +71,9 @@ class Budget:
         finally:
             self._waiting -= 1
 
-    def take_over(self, worst: float, *, charged: bool) -> None:
-        """Reserve for a batch job that an earlier command left running, whether or not it fits.
-        If that command `charged` it to this budget, the reservation replaces that charge."""
+    def hold(self, worst: float, *, charged: bool = False) -> None:
+        """Reserve for a batch job, whether or not it fits. The caller stores the charge itself.
+        If an earlier command `charged` the job to this budget, this replaces that charge."""
         self._in_flight += 1
         self._reserved_usd += worst
         self.unconfirmed_usd -= worst * charged
@@ -90,7 +93,7 @@ class Budget:
     def _take(self, worst: float, whole_cap: bool = False) -> bool:
         reserved = self._reserved_usd + worst
         exposed = self._in_flight >= _FEW_CALLS and reserved > _MOST_EXPOSED * self.cap
-        if worst and (reserved > self.left or (exposed and not whole_cap)):
+        if not self.fits(worst) or (worst and exposed and not whole_cap):
             return False
         charged = self.charged_usd + worst
         if self.record and worst and charged > self._recorded_usd:

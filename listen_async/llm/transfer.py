@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from listen_async.llm import batch, recording
+from listen_async.llm import recording
+from listen_async.llm.batch.imports import Imported, import_results
 from listen_async.llm.cache import Cache, locate
 from listen_async.options import listed
 
@@ -27,10 +28,10 @@ def export_cache(
 
 def import_cache(
     file: File, *, cache: File | None = None, warn: Callable[[str], None] = warnings.warn
-) -> batch.Imported:
+) -> Imported:
     """Add the replies in a recording, or in a provider's batch output, to the cache."""
     with closing(Cache(locate(Path(cache) if cache else None), warn)) as opened:
         if not recording.is_recording(Path(file)):
-            return batch.import_results(opened, Path(file))
+            return import_results(opened, Path(file))
         with closing(recording.Recording(Path(file))) as recorded:
-            return batch.Imported(recorded.copy_to(opened))
+            return Imported(recorded.copy_to(opened))

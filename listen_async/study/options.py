@@ -43,6 +43,10 @@ class BenchOptions(JobOptions):
     ] = None
     shard: Annotated[str | None, Flag("Do one of N independent parts, from 1.", "I/N")] = None
     ray: Annotated[str | None, Flag("Spread over a Ray cluster.", "ADDRESS")] = None
+    batch: Annotated[bool, Flag("Use the provider's batch API: half price, and hours.")] = False
+    cancel_batch: Annotated[
+        bool, Flag("Cancel this sweep's batch jobs, and keep what they have answered.")
+    ] = False
     axes: Any = field(default_factory=dict)  # the values of each axis that was given, by its name
 
     def __post_init__(self) -> None:

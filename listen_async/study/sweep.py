@@ -10,13 +10,13 @@ import numpy as np
 from listen_async.engine.cell import by_endpoint
 from listen_async.engine.dry_run import SAMPLE
 from listen_async.engine.loop import in_thread
-from listen_async.engine.options import SessionOptions
+from listen_async.engine.options import SessionOptions, SweepOptions
 from listen_async.engine.session import BaseSession
 from listen_async.llm.usage import Usage
 from listen_async.options import narrow
 from listen_async.store import folder
 from listen_async.store.writer import ShardWriter
-from listen_async.study import grid, meaning
+from listen_async.study import batch, grid, meaning
 from listen_async.study.job import Job, Update
 from listen_async.study.naming import default_folder, runs_unknown_code
 from listen_async.study.options import BenchOptions
@@ -31,7 +31,7 @@ class Sweep:
     def __init__(self, options: BenchOptions) -> None:
         self.options = options
         self.notes: list[str] = []
-        self.cells = grid.cells(options, self.notes.append)
+        self.cells = batch.as_batched(grid.cells(options, self.notes.append), options)
         numbers = np.arange(options.replicates, dtype=np.int32)
         session = SessionOptions(**narrow(options, SessionOptions))
         self.job = Job(dict.fromkeys(self.cells, numbers), session).split(*options.part)
@@ -59,6 +59,9 @@ class Sweep:
         with folder.locked(self.out):
             if not folder.is_current(found):
                 found = await in_thread(folder.read, self.out)
+                job = self._pending(found)
+            batch.check_running_jobs(job.options)
+            if batch.charge_imports(job.options, found.spending):
                 job = self._pending(found)
             manifest = meaning.extended(found.manifest, self.job.work, self._facts)
             scenarios = dict.fromkeys(cell.scenario for cell in self.cells)
@@ -90,6 +93,10 @@ class Sweep:
             found.discard(cell.id for cell in self.cells if runs_unknown_code(cell))
         meaning.check(found, self.cells, self._facts)
         job = self.job.rest(found.done, found.spending.charged_usd)
+        cancel = self.options.cancel_batch
+        given = narrow(job.options, SessionOptions)
+        given["batch"] = self.options.batch or cancel
+        job = replace(job, options=SweepOptions(**given, folder=self.out, cancel_batch=cancel))
         if job.options.cache or job.options.offline:
             return job
         # Without the user's cache, an unfinished run still keeps what it has paid for.

@@ -1,0 +1,51 @@
+"""What ties batch work to the run folder whose budget pays for it."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from listen_async.files import replacing
+from listen_async.llm.batch.imports import SENT
+from listen_async.llm.cache import Cache
+
+_KEY_BYTES = 32
+
+
+class Account:
+    def __init__(self, folder: Path) -> None:
+        self._name_file, self._exported_file = folder / "batch.id", folder / "exported.keys"
+
+    @property
+    def name(self) -> str | None:
+        """Random, so that it moves with the folder and a new one at the same path has another."""
+        return self._name_file.read_text("ascii") if self._name_file.exists() else None
+
+    def open(self) -> str:
+        """The name, which is chosen now if there is none."""
+        if name := self.name:
+            return name
+        name = os.urandom(12).hex()
+        with replacing(self._name_file) as file:
+            file.write(name.encode())
+        return name
+
+    def exported(self) -> set[bytes]:
+        """The keys of the exported requests that have not been charged yet."""
+        data = self._exported_file.read_bytes() if self._exported_file.exists() else b""
+        return {data[start : start + _KEY_BYTES] for start in range(0, len(data), _KEY_BYTES)}
+
+    def set_exported(self, keys: Iterable[bytes]) -> None:
+        if data := b"".join(keys):
+            with replacing(self._exported_file) as file:
+                file.write(data)
+        else:
+            self._exported_file.unlink(missing_ok=True)
+
+    def imported(self, cache: Cache) -> tuple[float, set[bytes]]:
+        """What the exported requests that have replies by now cost, and the keys of the others."""
+        keys, cost, answered = list(self.exported()), 0.0, set[bytes]()
+        for start in range(0, len(keys), 900):
+            replies = cache.get(keys[start : start + 900])
+            answered.update(replies)
+            cost += sum(reply.cost_usd or 0 for reply in replies.values() if reply.sent == SENT)
+        return cost, set(keys) - answered

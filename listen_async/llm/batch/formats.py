@@ -1,0 +1,201 @@
+"""The lines of batch files, in OpenAI's form and in Anthropic's. There is no I/O here.
+
+A line's id is the request's cache key, so a reply finds its place with nothing else to go on.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, BinaryIO, Literal, TypeVar
+
+import orjson
+from msgspec import DecodeError, Raw, Struct, json
+
+from listen_async.llm.endpoint import Endpoint, redact
+from listen_async.llm.faults import Fault, Kind, classify
+from listen_async.llm.prices import Price
+from listen_async.llm.request import Reply
+from listen_async.llm.wire import WIRES, NoReply
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Format:
+    """How a provider wants a file of requests, and how large it may be."""
+
+    line: bytes  # with gaps for the id and the body
+    route: str = ""  # the API that answers each line
+    most_lines: int = 50_000
+    most_bytes: int = 200_000_000
+    start: bytes = b""
+    separator: bytes = b"\n"
+    end: bytes = b"\n"
+
+    def as_lines(self) -> "Format":
+        """With one request to a line and nothing around them."""
+        return replace(self, start=b"", separator=b"\n", end=b"\n")
+
+
+_ANTHROPIC = Format(
+    b'{"custom_id":"%s","params":%s}',
+    most_lines=100_000,
+    most_bytes=256_000_000,
+    start=b'{"requests":[\n',
+    separator=b",\n",
+    end=b"\n]}\n",
+)
+_GROQ_BYTES = 100_000_000
+START = rb'(\{"requests":\[\n)?\{"custom_id":"\w+","(method|params)"'  # of any file that we write
+
+
+def format_of(endpoint: Endpoint) -> Format:
+    if endpoint.provider.wire == "anthropic":
+        return _ANTHROPIC
+    route = "/v1/responses" if endpoint.provider.wire == "responses" else "/v1/chat/completions"
+    line = b'{"custom_id":"%s","method":"POST","url":"' + route.encode() + b'","body":%s}'
+    if endpoint.name.startswith("groq/"):
+        return Format(line, route, most_bytes=_GROQ_BYTES)
+    return Format(line, route)
+
+
+class Writer:
+    """Writes one file of requests, up to its format's limits."""
+
+    def __init__(self, file: BinaryIO, form: Format) -> None:
+        self.file, self._format = file, form
+        self.lines = 0
+        self.size = file.write(form.start) + len(form.end)
+
+    def add(self, key: bytes, body: bytes) -> bool:
+        """False if the file is full. The first request is always taken."""
+        form = self._format
+        line = form.line % (key.hex().encode(), body)
+        if self.lines:
+            line = form.separator + line
+            if self.lines >= form.most_lines or self.size + len(line) > form.most_bytes:
+                return False
+        self.size += self.file.write(line)
+        self.lines += 1
+        return True
+
+    def finish(self) -> None:
+        self.file.write(self._format.end)
+        self.file.flush()
+
+
+def decoder(shape: type[T]) -> Callable[[bytes], T]:
+    """A function that reads JSON of this shape, or raises `NoReply`."""
+    read = json.Decoder(shape, strict=False).decode
+
+    def decode(body: bytes) -> T:
+        try:
+            return read(body)
+        except (DecodeError, UnicodeDecodeError, RecursionError):
+            raise NoReply from None
+
+    return decode
+
+
+class Result(Struct, gc=False):
+    """One line of a provider's output. With neither reply nor fault, the request was not run."""
+
+    key: bytes
+    reply: Reply | None = None
+    fault: Fault | None = None
+    billed: bool = False
+    cause: str = ""  # why there is no reply
+
+
+class BadLine(ValueError):
+    """A line that is not the result of a request of ours."""
+
+    def __init__(self, kind: Literal["unreadable", "request", "foreign"]) -> None:
+        super().__init__(kind)
+        self.kind = kind
+
+
+class _Response(Struct, gc=False):
+    status_code: int = 200
+    body: Raw = Raw(b"null")
+
+
+class _Outcome(Struct, gc=False):
+    type: str
+    message: Raw = Raw(b"null")
+    error: Any = None
+
+
+class _Line(Struct, gc=False):
+    custom_id: str
+    response: _Response | None = None  # OpenAI's
+    error: Any = None
+    result: _Outcome | None = None  # Anthropic's
+    method: str | None = None  # only requests have these two
+    params: Raw = Raw()
+
+
+_decode = decoder(_Line)
+_KEY = re.compile("[0-9a-f]{64}")
+_NOT_RUN = re.compile("expired|cancel")
+# A line may name its error and give no HTTP status. These are the statuses that names stand for.
+_STATUSES = {
+    "invalid|unsupported|context": 400,
+    "authentication": 401,
+    "billing": 402,
+    "permission": 403,
+    "not_found": 404,
+    "too_large": 413,
+    "rate_limit": 429,
+    "overloaded": 529,
+}
+
+
+def read_result(
+    text: bytes, price_of: Callable[[bytes], Price | None], secrets: list[str]
+) -> Result:
+    """`price_of` is given the request's key. Raises `BadLine`."""
+    try:
+        line = _decode(text)
+    except NoReply:
+        raise BadLine("unreadable") from None
+    if line.method or len(line.params):
+        raise BadLine("request")
+    if not _KEY.fullmatch(line.custom_id):
+        raise BadLine("foreign")
+    key, response, error = bytes.fromhex(line.custom_id), line.response, line.error
+    if outcome := line.result:
+        response = _Response(200, outcome.message) if outcome.type == "succeeded" else None
+        error = outcome.error or {"code": outcome.type}
+    if response and response.status_code == 200 and (outcome or not error):
+        wires = ["anthropic"] if outcome else ["openai", "responses"]
+        return _answered(key, bytes(response.body), wires, price_of(key), secrets)
+
+    body = bytes(response.body) if response else b""
+    if b"error" not in body and error:
+        error = error.get("error", error) if isinstance(error, dict) else error
+        body = orjson.dumps({"error": error})
+    name = str(error.get("code") or error.get("type")) if isinstance(error, dict) else ""
+    if _NOT_RUN.search(name):
+        return Result(key, cause=name)
+    status = next((_STATUSES[words] for words in _STATUSES if re.search(words, name)), 500)
+    if response and response.status_code >= 400:
+        status = response.status_code
+    fault = classify(status, {}, body, secrets)
+    if fault.kind is Kind.FILTERED:
+        return Result(key, Reply("", "refusal", 0, 0, 0, 0, 0.0))
+    return Result(key, fault=fault, cause=str(fault))
+
+
+def _answered(
+    key: bytes, body: bytes, wires: list[str], price: Price | None, secrets: list[str]
+) -> Result:
+    for wire in filter(WIRES.__contains__, wires):
+        try:
+            reply = WIRES[wire].read(body, price)
+        except (NoReply, DecodeError):
+            continue
+        reply.text = redact(reply.text, secrets)
+        return Result(key, reply, billed=True)
+    fault = classify(200, {}, body, secrets)
+    return Result(key, fault=fault, billed=True, cause=str(fault))

@@ -1,0 +1,81 @@
+"""What a sweep must see to before it runs with batch jobs or batch files, or after others did."""
+
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from listen_async.engine.cell import Cell
+from listen_async.engine.options import SessionOptions, SweepOptions
+from listen_async.errors import BadInput
+from listen_async.llm.batch.account import Account
+from listen_async.llm.batch.journal import Journal
+from listen_async.llm.batch.pricing import BATCH_PROVIDERS, for_batch, has_batch_api
+from listen_async.llm.cache import Cache, locate
+from listen_async.store import folder
+from listen_async.study.options import BenchOptions
+from listen_async.wording import count
+
+
+def as_batched(cells: list[Cell], options: BenchOptions) -> list[Cell]:
+    """The cells at batch prices, if the options ask for batches. Refuses what cannot be batched."""
+    if not (options.batch or options.cancel_batch or options.export_requests):
+        return cells
+    endpoints = {cell.endpoint: for_batch(cell.endpoint) for cell in cells}
+    if options.batch or options.cancel_batch:
+        _check(cells, options)
+    return [replace(cell, endpoint=endpoints[cell.endpoint]) for cell in cells]
+
+
+def _check(cells: list[Cell], options: BenchOptions) -> None:
+    for name in ("replay", "export_requests", "workers", "ray"):
+        if getattr(options, name):
+            why = " The provider does the work, so one process is enough." * (
+                name in ("workers", "ray")
+            )
+            raise BadInput(f"--batch and --{name.replace('_', '-')} do not go together.{why}")
+    real = dict.fromkeys(cell.endpoint for cell in cells if not cell.endpoint.simulated)
+    providers = f"{', '.join(BATCH_PROVIDERS[:-1])} or {BATCH_PROVIDERS[-1]}"
+    if not real:
+        raise BadInput(f"--batch needs a --model from {providers}.")
+    for endpoint in real:
+        if not has_batch_api(endpoint):
+            raise BadInput(
+                f"--batch cannot run {endpoint.name}: it needs a model from {providers}. For "
+                "another batch service, write the requests to a file with --export-requests."
+            )
+        if endpoint.model.stream:
+            raise BadInput("--batch and --stream do not go together: a batch is not streamed.")
+        if getattr(endpoint.model, "service_tier", None):
+            raise BadInput("--batch and --service-tier do not go together: a batch has no tier.")
+        if options.cancel_batch and endpoint.lacks:
+            raise BadInput(endpoint.lacks)
+
+
+def check_running_jobs(options: SessionOptions) -> None:
+    """Without --batch, the requests in the folder's running jobs would be paid for again."""
+    assert isinstance(options, SweepOptions)
+    if options.batch or not (payer := Account(options.folder).name) or options.replay:
+        return
+    jobs = Journal(_cache_file(options)).jobs()
+    if running := [job for job in jobs if job.payer == payer and job.may_be_running]:
+        raise BadInput(
+            f"{options.folder} is waiting for {count(len(running), 'batch job')}, whose requests "
+            "would be paid for twice. Add --batch to take the results, or --cancel-batch."
+        )
+
+
+def charge_imports(options: SessionOptions, before: folder.Spending) -> bool:
+    """Count against the folder's budget the replies that were imported for its exports."""
+    assert isinstance(options, SweepOptions)
+    account = Account(options.folder)
+    if not (account.exported() and options.cache and _cache_file(options).exists()):
+        return False
+    with closing(Cache(_cache_file(options), lambda _: None)) as cache:
+        cost, unanswered = account.imported(cache)
+    folder.record_spending(options.folder, replace(before, charged_usd=before.charged_usd + cost))
+    account.set_exported(unanswered)
+    return True
+
+
+def _cache_file(options: SweepOptions) -> Path:
+    return locate(None if isinstance(options.cache, bool) else Path(options.cache))
