@@ -1,4 +1,13 @@
-"""Amounts as people read them."""
+"""Amounts and text as people read them."""
+
+import re
+
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def safe(text: str) -> str:
+    """Without the characters that drive a terminal or reverse the text around them."""
+    return _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
 def dollars(amount: float | None) -> str:

@@ -15,6 +15,7 @@ Cedar;"1.600 €";95 m²;garden
 Dune;"1.390 €";82 m²;top floor
 Total;"5.220 €";;
 """
+WISH = "The largest at 1,400 or less."
 LARGEST_UNDER_1400 = {
     "require": [{"column": "rent", "op": "<=", "value": 1400}],
     "priorities": [{"column": "size", "best": "highest"}],

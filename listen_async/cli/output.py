@@ -1,6 +1,5 @@
 """Printing. Results go to stdout and all else to stderr; no text can drive the terminal."""
 
-import re
 import shutil
 import sys
 import textwrap
@@ -11,13 +10,10 @@ from typing import Any
 
 import orjson
 
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+from listen_async.wording import safe
+
 _PIPE_WIDTH = 400
-_NARROWEST = 13  # that a panel's column is folded to
-
-
-def safe(text: str) -> str:
-    return _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n"))
+_FOLDED = 18  # the width to which a panel's longer cells may be folded
 
 
 class Output:
@@ -37,6 +33,12 @@ class Output:
         if not self.as_json:
             for line in lines:
                 print(_wrapped(line, wrap and sys.stdout.isatty()), flush=True)
+
+    def items(self, lines: Iterable[str]) -> None:
+        """Lines of a list, indented so that each one's start stands out."""
+        if not self.as_json:
+            for line in lines:
+                print(_wrapped(f"  {line}", sys.stdout.isatty(), "    "), flush=True)
 
     def tell(self, lines: Iterable[str]) -> None:
         for line in lines:
@@ -86,7 +88,7 @@ class Output:
         if not rows:
             return
         columns = list(zip(*rows, strict=True))
-        names, *widths = (min(max(map(len, column)), _NARROWEST) + 2 for column in columns)
+        names, *widths = (min(max(map(len, column)), _FOLDED) + 2 for column in columns)
         pieces = ceil(len(widths) / max((_width() - names) // max(widths), 1))
         count = ceil(len(widths) / pieces)
         for first in range(1, len(columns), count):
@@ -98,8 +100,10 @@ def _width() -> int:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPE_WIDTH
 
 
-def _wrapped(line: str, wrap: bool) -> str:
+def _wrapped(line: str, wrap: bool, indent: str = "") -> str:
     width = min(shutil.get_terminal_size().columns, 100)
     if not wrap or len(line) <= width:
         return safe(line)
-    return textwrap.fill(safe(line), width, break_long_words=False, break_on_hyphens=False)
+    return textwrap.fill(
+        safe(line), width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )

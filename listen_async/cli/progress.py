@@ -6,9 +6,8 @@ from copy import copy
 from time import monotonic
 from typing import TYPE_CHECKING, Self
 
-from listen_async.cli.output import safe
 from listen_async.llm.usage import Usage
-from listen_async.wording import dollars, duration
+from listen_async.wording import dollars, duration, safe
 
 if TYPE_CHECKING:
     from rich.live import Live

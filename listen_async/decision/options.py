@@ -10,7 +10,7 @@ from listen_async.axes import Prompting, Sampling
 from listen_async.engine.options import AnyAlgorithm, AnyModel, File, JobOptions
 from listen_async.errors import BadInput
 from listen_async.llm.model import SIMULATED
-from listen_async.options import Flag
+from listen_async.options import Flag, listed
 from listen_async.tables.kinds import KINDS
 
 Words = Annotated[str, Meta(max_length=20_000)]
@@ -46,7 +46,7 @@ class TableOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class SelectOptions(JobOptions, Sampling, Prompting, TableOptions):
-    table: Any  # a path, "-", a pandas, polars or Arrow table, or a list of dicts
+    table: Any = None  # a path, "-", a pandas, polars or Arrow table, or a list of dicts
     preference: Words = ""
     model: Annotated[AnyModel, Flag("PROVIDER/NAME, from {names}.", "M")] = ""
     algorithm: Annotated[AnyAlgorithm, Flag("{names}, or MODULE:NAME.", "A")] = "rubric"
@@ -57,16 +57,40 @@ class SelectOptions(JobOptions, Sampling, Prompting, TableOptions):
     rubric: Annotated[
         File | Mapping[str, Any] | None, Flag("Apply a saved rubric, which needs no model.", "FILE")
     ] = None
-    feedback: Annotated[Words, Flag("Have the model revise --rubric first.", "SENTENCE")] = ""
+    feedback: Annotated[
+        Words, Flag("Have the model revise --from or --rubric first.", "SENTENCE")
+    ] = ""
+    from_: Annotated[  # a path, or a Selection
+        Any, Flag("Take up a decision that was saved as JSON.", "FILE", name="from")
+    ] = None
+    why: Annotated[
+        Sequence[str],
+        Flag(
+            "Explain this row, or the row of this number. Repeatable.", "COLUMN=VALUE", repeats=True
+        ),
+    ] = ()
+    per: Annotated[str | None, Flag("Also pick the best row for each value.", "COLUMN")] = None
 
     def __post_init__(self) -> None:
-        if self.feedback and self.rubric is None:
+        if self.table is None and self.from_ is None:
+            raise BadInput("Give a table, or a saved decision with --from.")
+        if self.from_ is not None and self.rubric is not None:
+            raise BadInput("A saved decision has its own rubric, so leave out --rubric or --from.")
+        if self.feedback and not self.resumes:
             raise BadInput(
-                "--feedback revises a rubric: give it with --rubric (see --save-rubric)."
+                "--feedback revises an earlier result: give it with --from (see --save FILE.json) "
+                "or with --rubric (see --save-rubric)."
             )
-        if self.rubric is not None and self.algorithm != "rubric":
-            raise BadInput("--rubric goes with the rubric algorithm only.")
-        if self.rubric is None and not self.preference.strip():
+        needs = {
+            "rubric": self.rubric,
+            "from": self.from_,
+            "why": self.why or None,
+            "per": self.per,
+        }
+        for name, value in needs.items():
+            if value is not None and self.algorithm != "rubric":
+                raise BadInput(f"--{name} goes with the rubric algorithm only.")
+        if not self.resumes and not self.preference.strip():
             raise BadInput(
                 'Say what you want after the table, such as "quiet, at most 1,400 a month".'
             )
@@ -79,10 +103,23 @@ class SelectOptions(JobOptions, Sampling, Prompting, TableOptions):
             raise BadInput(_NO_MODEL)
 
     @property
+    def resumes(self) -> bool:
+        return self.rubric is not None or self.from_ is not None
+
+    @property
     def has_model(self) -> bool:
         return self.model not in (None, "", SIMULATED)
 
     @property
     def writes(self) -> bool:
         """False where a saved rubric is applied as it is."""
-        return self.rubric is None or bool(self.feedback.strip())
+        return not self.resumes or bool(self.feedback.strip())
+
+
+def tidied(given: Mapping[str, Any]) -> dict[str, Any]:
+    """In Python, `why` may also be one name, a row's number, or a dict from column to value."""
+    if "why" not in given:
+        return dict(given)
+    rows = [] if given["why"] is None else listed(given["why"])
+    pairs = ([f"{k}={v}" for k, v in r.items()] if isinstance(r, Mapping) else [r] for r in rows)
+    return {**given, "why": [str(name) for names in pairs for name in names]}

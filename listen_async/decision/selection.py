@@ -1,46 +1,60 @@
 """What `select` returns."""
 
-import csv
-import io
 import os
-import re
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from listen_async.algorithms.views import shorten
-from listen_async.engine.result import JobResult, aligned, forecast, html, spending
+from listen_async.decision import saved
+from listen_async.decision.description import describe
+from listen_async.decision.explanation import Entry, Group, WhyNot
+from listen_async.decision.memory import Changes
+from listen_async.decision.plot import Plot
+from listen_async.decision.relaxing import Relaxation
+from listen_async.decision.spreadsheet import as_csv, sheet
+from listen_async.decision.targets import check_target
+from listen_async.engine.result import JobResult, aligned, spending
 from listen_async.errors import BadInput, ListenError
-from listen_async.files import check_output, replacing
-from listen_async.rubric.files import save_rubric, to_plain
-from listen_async.rubric.rules import Rules
+from listen_async.files import replacing
+from listen_async.rubric.files import save_rubric
 from listen_async.tables.table import Table
-from listen_async.wording import count
-
-_SIDE_BY_SIDE = 10  # columns of the table
-_CELL = 80  # characters
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
-_SIGNED_NUMBER = re.compile(r"[+-][\d.,]+%?")
+from listen_async.wording import safe
 
 
 @dataclass(kw_only=True, repr=False)
 class Selection(JobResult):
     table: Table
-    items: list[int] = field(default_factory=list)  # the shortlist's 0-based data rows, best first
-    why: str = ""
+    file: Path | None = None  # of the table, if it has one
+    preference: str = ""
+    entries: list[Entry] = field(default_factory=list)  # the shortlist, best first
+    why: str = ""  # as the model or the algorithm puts it
+    reasons: list[str] = field(default_factory=list)  # the pick against its nearest rivals
+    why_not: list[WhyNot] = field(default_factory=list)
+    per: str | None = None
+    groups: list[Group] = field(default_factory=list)
+    relaxations: list[Relaxation] = field(default_factory=list)
+    changes: Changes | None = None
+    naming: str | None = None  # the column that names the rows
     columns: list[str] = field(default_factory=list)  # those that mattered, most first
+    plot: Plot | None = None
     weights: dict[str, float] | None = None
     votes: dict[int, int] = field(default_factory=dict)  # how many replicates picked each row
     replicates: int = 0  # that ended with a shortlist
     detail: dict[str, Any] = field(default_factory=dict)  # particular to the algorithm
-    rules: Rules | None = None
+    decision: saved.Decision | None = None  # where the pick was made with a rubric
+
+    @property
+    def items(self) -> list[int]:
+        """The shortlist's 0-based data rows."""
+        return [entry.item for entry in self.entries]
 
     @property
     def item(self) -> int | None:
         """None where no row meets the requirements. The shortlist then holds the nearest."""
-        return self.items[0] if self.items and self.detail.get("matches") != 0 else None
+        return self.entries[0].item if self.entries and self.detail.get("matches") != 0 else None
 
     @property
     def row(self) -> dict[str, str] | None:
@@ -54,118 +68,68 @@ class Selection(JobResult):
     @property
     def rubric(self) -> dict[str, Any] | None:
         """With its readings, as a rubric file holds it."""
-        return to_plain(self.rules) if self.rules else None
+        return self.decision.rubric if self.decision else None
 
     @property
     def shortlist(self) -> pa.Table:
         """The rows as written, after their place in the list and their line in the file."""
-        header, *rows = self._sheet()
+        header, *rows = sheet(self.entries, list(self.table.row(0)))
         return pa.table(list(map(list, zip(*rows, strict=True))) or [[]] * len(header), header)
-
-    def entries(self) -> list[dict[str, Any]]:
-        """The shortlist as plain data, with a rubric's points and misses."""
-        points = {entry["item"]: entry for entry in self.detail.get("points", ())}
-        return [
-            {"item": item, "line": int(self.table.lines[item]), "row": self.table.row(item)}
-            | points.get(item, {})
-            for item in self.items
-        ]
 
     def to_dict(self) -> dict[str, Any]:
         own = {
             "item": self.item,
             "row": self.row,
-            "shortlist": self.entries(),
+            "shortlist": [entry.to_dict() for entry in self.entries],
             "why": self.why,
+            "reasons": self.reasons,
+            "why_not": [one.to_dict() for one in self.why_not],
+            "groups": [group.to_dict() for group in self.groups],
+            "relaxations": [asdict(one) for one in self.relaxations],
+            "changes": self.changes and asdict(self.changes),
             "weights": self.weights,
             "agreement": self.agreement,
             "votes": [{"item": item, "votes": votes} for item, votes in self.votes.items()],
-            "detail": {key: value for key, value in self.detail.items() if key != "points"},
+            "detail": self.detail,
         }
         return own | super().to_dict()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the shortlist as CSV, with nothing in it that a spreadsheet would run."""
-        check_shortlist_target(Path(path))
-        text = io.StringIO()
-        sheet = ([_defused(str(cell)) for cell in row] for row in self._sheet())
-        csv.writer(text, quoting=csv.QUOTE_ALL).writerows(sheet)
-        with replacing(Path(path)) as file:
-            file.write(text.getvalue().encode("utf-8-sig"))
+        """Write the shortlist (.csv), a page to send on (.html) or the decision (.json)."""
+        kind = check_target(path := Path(path), self.file)
+        if kind == "decision":
+            if not self.decision:
+                raise BadInput(
+                    "There is no decision to save: this pick was not made with a rubric."
+                )
+            saved.write(path, saved.sealed(self.decision, self.table))
+            return
+        if kind == "page":
+            from listen_async.decision.page import page
+
+            content = page(self).encode(errors="replace")
+        else:
+            content = as_csv(sheet(self.entries, list(self.table.row(0)), self.groups))
+        with replacing(path) as file:
+            file.write(content)
 
     def save_rubric(self, path: str | os.PathLike[str]) -> None:
         if not self.rubric:
             raise BadInput("There is no rubric to save: this pick was not made with one.")
         save_rubric(Path(path), self.rubric)
 
-    def headline(self) -> list[str]:
-        if self.estimate:
-            return [forecast(self.estimate)]
-        if not self.items:
-            return self.problems
-        lines = self.table.lines
-        said = ["No row meets every requirement. These are the nearest misses."]
-        if self.detail.get("proven") is False:
-            said = ["No match is found yet. These rows come nearest so far."]
-        if self.item is not None:
-            best = "Best so far" if self.problems else "Best"
-            said = [f"{best}: row {lines[self.item]} of your table."]
-        said += self.problems
-        said += filter(None, [self.why])
-        if self.agreement:
-            (_, most), *others = self.votes.items()
-            rest = "".join(f" {votes} picked row {lines[item]}." for item, votes in others[:5])
-            said.append(f"{most} of {self.replicates} replicates agree.{rest}")
-        return said
-
-    def side_by_side(self) -> list[list[str]]:
-        """A column for each row of the shortlist, on what names it and on what mattered."""
-        entries, shown = self.entries(), [column.name for column in self.table.shown]
-        names = list(dict.fromkeys([*_naming(self.table), *(self.columns or shown)]))
-        del names[_SIDE_BY_SIDE:]
-        places = ("miss" if entry.get("misses") else n for n, entry in enumerate(entries, 1))
-        rows = [["", *(f"{p}: row {e['line']}" for p, e in zip(places, entries, strict=True))]]
-        rows += [[name, *(shorten(e["row"][name], _CELL) for e in entries)] for name in names]
-        if any(entry.get("terms") for entry in entries):
-            terms = dict.fromkeys(term for entry in entries for term in entry.get("terms", ()))
-            rows += [[f"+ {t}", *(f"{e['terms'].get(t, 0):.3g}" for e in entries)] for t in terms]
-            rows.append(["points", *(f"{entry['total']:.3g}" for entry in entries)])
-        if any(entry.get("misses") for entry in entries):
-            rows.append(["breaks", *("; ".join(entry["misses"]) for entry in entries)])
-        return rows if entries else []
-
-    def reasoning(self) -> list[str]:
-        """The rubric in plain words, or the weights."""
-        said = list(self.detail.get("plain", ()))
-        if self.item is None:
-            excluded = self.detail.get("excluded", {}).items()
-            said += [f"Ruled out by “{need}”: {count(n, 'row')}" for need, n in excluded]
-        if weights := sorted((self.weights or {}).items(), key=lambda pair: -abs(pair[1])):
-            said.append("Weights: " + ", ".join(f"{name} {w:+g}" for name, w in weights if w))
-        if self.detail.get("agreement") is not None:
-            said.append(f"{self.detail['agreement']:.0%} of the playoff's rankings put it first.")
-        return said
-
     def __repr__(self) -> str:
-        table = aligned([[" ".join(c.split()) for c in row] for row in self.side_by_side()])
-        lines = [*self.headline(), *table, spending(self)]
-        return "\n".join("".join(filter(str.isprintable, line)) for line in lines)
+        said = describe(self)
+        lines = list(filter(None, [said.title, said.link, *said.problems, *said.summary]))
+        for section in said.sections:
+            cells = [[shorten(" ".join(cell.split()), 30) for cell in row] for row in section.table]
+            lines += ["", section.title, *aligned(cells), *section.lines]
+        return safe("\n".join([*lines, "", spending(self)]))
 
     def _repr_html_(self) -> str:
-        lines = [*self.headline(), *self.reasoning(), spending(self)]
-        return html(lines, self.side_by_side())
+        from listen_async.decision.page import fragment
 
-    def _sheet(self) -> list[list[Any]]:
-        entries, names = self.entries(), list(self.table.row(0))
-        ours: dict[str, list[Any]] = {
-            "place": list(range(1, len(entries) + 1)),
-            "line": [entry["line"] for entry in entries],
-        }
-        if any(entry.get("misses") for entry in entries):
-            ours["breaks"] = ["; ".join(entry["misses"]) for entry in entries]
-        header = [f"shortlist {name}" if name in names else name for name in ours]
-        rows = zip(zip(*ours.values(), strict=True), entries, strict=True)
-        return [header + names, *([*start, *entry["row"].values()] for start, entry in rows)]
+        return fragment(self)
 
 
 class NoPick(ListenError):
@@ -177,20 +141,3 @@ class NoPick(ListenError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return NoPick, (self.selection,)
-
-
-def check_shortlist_target(path: Path) -> None:
-    if path.suffix.lower() != ".csv":
-        raise BadInput(f"The shortlist is saved as CSV, so give {path} the ending .csv.")
-    check_output(path, rb'...("(shortlist )?place"),"(shortlist )?line"', "a shortlist")
-
-
-def _naming(table: Table) -> list[str]:
-    """The first column that tells most rows apart, with words before ids."""
-    worded = [c for c in table.shown if c.kind == "text" or 2 * len(c.levels) > len(table)]
-    return [column.name for column in worded or table.columns if column.values is None][:1]
-
-
-def _defused(cell: str) -> str:
-    """As OWASP advises against CSV injection."""
-    return f"'{cell}" if _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell) else cell

@@ -77,7 +77,10 @@ def to_plain(rules: Rules) -> dict[str, Any]:
 
 
 def check_rubric_target(path: Path) -> None:
-    check_output(path, rb'(?s).*"(derive|require|priorities|curves|bonuses)"\s*:', "a rubric")
+    # A saved decision has a rubric inside it, and a JSON table may have a column of such a name.
+    start = rb'(?s)(?!.*"listen-async decision")[^\[{]*\{.*'
+    start += rb'"(derive|require|priorities|curves|bonuses)"\s*:'
+    check_output(path, start, "a rubric")
 
 
 def save_rubric(path: str | os.PathLike[str], data: Mapping[str, Any]) -> None:

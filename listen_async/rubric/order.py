@@ -26,6 +26,16 @@ class Cut(NamedTuple):
         tolerance = self.within * abs(best) / 100 if self.percent else self.within
         return best + tolerance + slack(best) if abs(best) < np.inf else best
 
+    def start(self, values: Floats, own: float) -> float:
+        """The best of `values` in the band that holds `own`."""
+        if not self.within:
+            return float(values[values >= own - slack(own)].min()) if own < np.inf else own
+        ordered = np.unique(values)
+        start = float(ordered[0])
+        while self.reach(start) < own:
+            start = float(ordered[ordered.searchsorted(self.reach(start), "right")])
+        return start
+
 
 @dataclass(frozen=True, slots=True)
 class Order:
@@ -60,19 +70,22 @@ class Order:
         """How many of `rows`, of which `row` is one, come before it."""
         count = 0
         for cut in self.cuts:
-            values, own = cut.key[rows], float(cut.key[row])
-            start = own
-            if cut.within:
-                ordered = np.unique(values)
-                start = float(ordered[0])
-                while cut.reach(start) < own:
-                    start = float(ordered[ordered.searchsorted(cut.reach(start), "right")])
-            elif own < np.inf:
-                start = float(values[values >= own - slack(own)].min())
+            values = cut.key[rows]
+            start = cut.start(values, float(cut.key[row]))
             count += int(np.count_nonzero(values < start))
             rows = rows[(values >= start) & (values <= cut.reach(start))]
         before = precedes(self.ranked_by(rows), self.ranked_by(np.array([row])))
         return count + int(np.count_nonzero(before))
+
+    def parting(self, rows: Indices, row: int, other: int) -> int | None:
+        """The first cut that puts two of `rows` in different bands, if any does."""
+        for level, cut in enumerate(self.cuts):
+            values = cut.key[rows]
+            start = cut.start(values, float(cut.key[row]))
+            if not start <= cut.key[other] <= cut.reach(start):
+                return level
+            rows = rows[(values >= start) & (values <= cut.reach(start))]
+        return None
 
     def ranked_by(self, rows: Indices) -> list[NDArray[Any]]:
         """What orders the rows of one band, the most important first."""

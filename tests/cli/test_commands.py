@@ -94,7 +94,7 @@ def test_report_names_the_model_that_a_run_waits_for(provider):
 def test_select_says_where_the_rows_go_and_no_cell_drives_the_terminal(provider):
     done = run(*selecting(provider, flats(FLATS.replace("Dune", "\x1b[2J[bold]Dune\x07"))))
     assert f"Rows of your table go to custom/j at {provider.url}" in done.stderr
-    assert "Best: row 8" in done.stdout and "[bold]Dune" in done.stdout
+    assert "[bold]Dune\ufffd (row 8)" in done.stdout.splitlines()[0]
     assert not set("\x1b\x07") & set(done.stdout + done.stderr)
 
 

@@ -10,9 +10,8 @@ import pytest
 
 import listen_async
 from listen_async import BadInput, ListenError
-from tests.judge import FLATS, LARGEST_UNDER_1400, flats, reply, writing
+from tests.judge import FLATS, LARGEST_UNDER_1400, WISH, flats, reply, writing
 
-WISH = "The largest at 1,400 or less."
 RECORDS = [
     {"name": "Alder", "rent": 1250, "size": 70.0},
     {"name": "Cedar", "rent": 1600, "size": 95.0},
@@ -21,25 +20,12 @@ RECORDS = [
 ]
 
 
-@pytest.fixture
-def select(provider):
-    provider.script = writing()
-
-    def ask(table=None, **options):
-        table = flats() if table is None else table
-        return listen_async.select(
-            table, WISH, model="custom/judge", base_url=provider.url, **options
-        )
-
-    return ask
-
-
 def test_the_pick_is_shown_as_written_with_its_place_in_the_file(select):
     found = select(price=(1, 1))
     assert (found.item, found.row["rent"], found.items) == (3, "1.390 €", [3, 0, 1, 2])
     assert found.shortlist["line"].to_pylist() == [8, 4, 5, 7]
-    assert [bool(entry["misses"]) for entry in found.entries()] == [False, False, False, True]
-    assert [row[0] for row in found.side_by_side()[1:4]] == ["name", "size", "rent"]
+    assert [bool(entry.misses) for entry in found.entries] == [False, False, False, True]
+    assert repr(found).startswith("Best: Dune (row 8)\n") and found.columns == ["size", "rent"]
     assert found.calls == 2 and found.cost_usd > 0
     again = select(price=(1, 1))
     assert (again.items, again.calls, again.cost_usd) == (found.items, 0, 0)
@@ -54,7 +40,7 @@ def test_with_no_match_there_is_no_pick_and_the_nearest_are_misses(select, provi
     provider.script = writing({"require": [{"column": "rent", "op": "<", "value": 900}]})
     found = select()
     assert found.item is found.row is None and found.items[0] == 1
-    assert "No row meets" in repr(found) and "4 rows" in found.reasoning()[-2]
+    assert "No row meets" in repr(found) and "rules out 4 rows" in repr(found)
 
 
 def test_a_rubric_is_applied_again_with_no_model_and_revised_by_feedback(select, provider):
@@ -180,7 +166,7 @@ def test_a_rubric_may_spell_things_as_the_table_would(column, value, items):
     table = [{"monthly rent": rent, "trip": trip} for rent, trip in cells]
     need = {"label": "a remark", "column": column, "op": "<=", "value": value}
     found = listen_async.select(table, rubric={"require": [need]})
-    assert sorted(entry["item"] for entry in found.entries() if not entry["misses"]) == items
+    assert sorted(entry.item for entry in found.entries if not entry.misses) == items
 
 
 def test_a_frame_keeps_both_columns_of_one_name():

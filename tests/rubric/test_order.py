@@ -92,4 +92,4 @@ def test_without_a_match_the_nearest_rows_are_offered_as_misses():
     broken = [len(row["misses"]) for row in outcome.detail["points"]]
     assert broken == [1, 1, 1, 2, 2, 2]
     assert outcome.shortlist[:3] == [0, 3, 5]  # 5 hours over, then 195 over, then unknown
-    assert outcome.why == "No row meets every requirement. This near miss fails: hours is under 4."
+    assert outcome.why == "No row meets every requirement."

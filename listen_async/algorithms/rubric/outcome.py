@@ -101,8 +101,7 @@ def _why(scores: Scores, playoff: Playoff, *, proven: bool) -> str:
     if not matches and not proven:
         return "No row is known to meet every requirement, but some are not read yet."
     if not matches:
-        misses = "; ".join(scores.misses(playoff.order[0]))
-        return f"No row meets every requirement. This near miss fails: {misses}."
+        return "No row meets every requirement."
     meet = "known to meet" if (scores.best.broken == 0).sum() > matches else "that meet"
     if matches == 1:
         said = f"It is the only row {meet.replace('that meet', 'that meets')} every requirement."

@@ -1,0 +1,66 @@
+"""A selection as HTML that loads nothing and runs nothing: a page to send, or a notebook's cell."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import jinja2
+from markupsafe import Markup
+
+from listen_async.algorithms.views import shorten
+from listen_async.decision.description import describe
+from listen_async.decision.rows import link
+from listen_async.engine.result import spending
+from listen_async.wording import safe
+
+if TYPE_CHECKING:
+    from listen_async.decision.selection import Selection
+
+
+def page(selection: Selection) -> str:
+    return _render("page.html", selection)
+
+
+def fragment(selection: Selection) -> str:
+    # Notebooks read what stands between two dollar signs of one text node as LaTeX.
+    return re.sub(
+        r"\$(?![^<>]*>)",
+        "<span>$</span>",
+        _render("selection.html", selection, spending(selection)),
+    )
+
+
+def _render(template: str, selection: Selection, footer: str = "") -> str:
+    decision = selection.decision
+    return (
+        _environment()
+        .get_template(template)
+        .render(
+            description=describe(selection),
+            preference=selection.preference,
+            feedback=[one.feedback for one in decision.earlier] if decision else [],
+            entries=selection.entries,
+            every_column=[
+                [name, *(e.row[name] for e in selection.entries)] for name in selection.table.row(0)
+            ],
+            plot=selection.plot,
+            footer=footer,
+        )
+    )
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else safe(str(value)),
+    )
+    environment.filters |= {"link": link, "shorten": shorten}
+    return environment
