@@ -12,19 +12,10 @@ from typing import Annotated, Any, Literal
 import orjson
 from msgspec import Meta
 
-from listen_async.options import Count, Flag, options_of
+from listen_async.options import Axis, Count, options_of
 
 OWN = "own"  # in `heeded_by`, stands for any algorithm that a user wrote
 PARTS = ("persona", "attributes", "utterance", "items", "format")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Axis(Flag):
-    repeats: bool = True
-    unsets: bool = True
-    label: str = ""  # a format for the value in reports; by default `name=value`
-    heeded_by: tuple[str, ...] = ()  # names of algorithms; by default, all that ask a model
-    key: str = ""  # in a sweep file and in Python, where it is not the field's name
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -57,7 +48,7 @@ class Prompting:
 
 @dataclass(frozen=True, kw_only=True)
 class Sampling:
-    """The axes that go to the provider with each request. None leaves one to the provider."""
+    """The axes that go to the provider with each request. Each defaults to None: not sent."""
 
     temperature: Annotated[
         Annotated[float, Meta(ge=0, le=2)] | None,
@@ -77,7 +68,8 @@ class Sampling:
 AXES = options_of(Prompting) | options_of(Sampling)
 NAMES = ("scenario", "algorithm", "model", *AXES)  # all that tells one cell from another
 
-# A later axis enters a cell's id only away from its default, so that stored cells keep theirs.
+# Any other axis is part of a cell's id only when its value is not the default. That way, adding an
+# axis does not change the ids of stored cells.
 _IN_EVERY_ID = (
     *("scenario", "algorithm", "model", "iterations", "batch_size"),
     *("utterance", "order", "layout", "reasoning", "template"),

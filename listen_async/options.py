@@ -31,7 +31,16 @@ class Flag:
     metavar: str = ""
     name: str = ""  # without the dashes, where it is not the field's name
     repeats: bool = False  # each use adds a value to a list, or a NAME=VALUE pair to a dict
-    unsets: bool = False  # the word `default` stands for None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Axis(Flag):
+    """The flag of an option whose values a sweep combines. See `axes.py`."""
+
+    repeats: bool = True
+    label: str = ""  # a format for the value in reports; by default `name=value`
+    heeded_by: tuple[str, ...] = ()  # names of algorithms; by default, all that ask a model
+    key: str = ""  # in a sweep file and in Python, where it is not the field's name
 
 
 @dataclass(frozen=True)
@@ -51,9 +60,8 @@ class Option:
         return self.flag is not None and self.flag.metavar in ("FILE", "PATH", "DIR")
 
     @property
-    def unsets(self) -> bool:
-        """Whether the word `default` stands for None, so that a flag can undo a file's value."""
-        return self.flag is not None and self.flag.unsets
+    def is_axis(self) -> bool:
+        return isinstance(self.flag, Axis)
 
     @property
     def scalar(self) -> Any:
@@ -81,8 +89,8 @@ class Option:
         """The value in the option's own type."""
         if self.type is Any:
             return value
-        if self.default is None and isinstance(value, str) and value == "default" and self.unsets:
-            return None
+        if self.is_axis and isinstance(value, str) and value == "default":
+            return self.default  # which lets a flag undo a sweep file's value
         try:
             return msgspec.convert(plain(value), self.type)
         except msgspec.ValidationError:

@@ -36,6 +36,11 @@ class Task(Prompting):
     def table(self) -> Table:
         return self.problem.table
 
+    @property
+    def is_select(self) -> bool:
+        """Whether a person is waiting for this pick, and not a sweep."""
+        return self.top > 0
+
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """`make()`, the first time that any replicate asks for `key`."""
         if key not in self._memo:

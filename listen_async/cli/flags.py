@@ -45,7 +45,7 @@ def given(values: dict[str, Any]) -> dict[str, Any]:
 def _flag(option: Option, single: bool) -> Callable[[Any], Any]:
     assert option.flag
     flag, name, kind = option.flag, option.spelling, option.container or option.scalar
-    is_axis = flag.unsets
+    is_axis = option.is_axis
     key = option.name if single else getattr(flag, "key", "") or option.name
     settings: dict[str, Any] = {"cls": _Flag, "default": None, "help": _help(option)}
     if kind is bool and not is_axis:
@@ -74,7 +74,7 @@ def _help(option: Option) -> str:
     assert option.flag
     default = option.default
     if isinstance(default, bool):
-        default = option.unsets and ("yes" if default else "no")
+        default = option.is_axis and ("yes" if default else "no")
     shown = ", ".join(default) if isinstance(default, tuple) else default
     hidden = shown is None or shown is False or shown == "" or "[default" in option.flag.help
     return option.flag.help + ("" if hidden else f" [default: {shown}]")

@@ -99,7 +99,9 @@ class Replicate:
             try:
                 result = (yield from self._ask(need)) if type(need) is list else (yield need)
             except Unanswered as unanswered:
-                if not self.cell.task.top:  # in a sweep, a partial result would pass for a pick
+                if (
+                    not self.cell.task.is_select
+                ):  # in a sweep, a partial result would pass for a pick
                     raise
                 result = unanswered
                 problems += filter(None, [self._request_error()])

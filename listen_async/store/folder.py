@@ -191,7 +191,8 @@ def _update_shard(
         kept = [owner not in retried and owner[0] not in found.discarded for owner in owners]
         return _repriced(batch.filter(from_list(kept, pa.bool_())), prices)
 
-    # `results/` comes first where done rows go, so that no done replicate lacks its calls.
+    # When finished rows are deleted, `results/` is rewritten first. A crash then cannot leave a
+    # finished replicate without its calls.
     for kind in reversed(KINDS) if found.discarded else KINDS:
         shard = found.run.path / kind / name
         if retried or found.discarded or prices or is_outdated(shard):

@@ -63,7 +63,7 @@ def first_prompt(cell: Cell) -> str | None:
 
 def check(found: Contents, cells: Sequence[Cell], facts: Mapping[str, Facts]) -> None:
     """Refuse a sweep whose rows would not mean the same as those in the folder."""
-    # Only what a finished replicate rests on binds, so that a mistyped URL can be put right.
+    # Only cells with finished replicates are compared, so that a mistyped URL can be put right.
     stored = [found.manifest.cells[cell] for cell in found.done.keys() & found.manifest.cells]
     old = {fact: found.manifest.meaning[fact] for cell in stored for fact in cell["rests_on"]}
     new = {fact: value for known in facts.values() for fact, value in known.items()}
@@ -125,6 +125,10 @@ def _source(function: Any) -> str:
         return ""
 
 
+def _spelt(value: object) -> str:
+    return "default" if value is None else str(value)
+
+
 def _subject(fact: str) -> str:
     return fact.rpartition(": ")[0]
 
@@ -146,6 +150,6 @@ def _replaced_sampling(stored: Sequence[Facts], cells: Sequence[Cell]) -> list[s
             old = {cell[name] for cell in asking if cell["model"] == model}
             new = {cell.axes[name] for cell in same if cell.algorithm.heeds(name)}
             if new and not old & new:
-                was, now = (", ".join(sorted(map(str, values))) for values in (old, new))
-                differences.append(f"{name} for model {model} ({was}, now {now})")
+                was, now = (", ".join(sorted(map(_spelt, values))) for values in (old, new))
+                differences.append(f"{name} for model {model} ({was}, now {now}; or give both)")
     return differences

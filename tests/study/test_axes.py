@@ -6,15 +6,15 @@ import pytest
 
 import listen_async
 from listen_async import BadInput, Model
-from listen_async.axes import AXES
+from listen_async.axes import AXES, Sampling
+from listen_async.options import options_of
 from tests.running import bench, flags, rows, run, run_json
 
 
-@pytest.mark.parametrize(
-    ("name", "values"),
-    [("top_p", [0.5, 0.9]), ("max_tokens", [500, 600]), ("reasoning_effort", ["low", "high"])],
-)
-def test_a_sampling_axis_reaches_the_request_the_rows_and_the_report(provider, name, values):
+@pytest.mark.parametrize("name", options_of(Sampling))
+def test_a_sampling_axis_reaches_the_request_the_rows_and_the_report(provider, name):
+    assert AXES[name].default is None
+    values = {float: [0.5, 0.9], int: [500, 600], str: ["low", "high"]}[AXES[name].scalar]
     flag = f"--{name.replace('_', '-')}"
     done = run_json(*flags(provider, replicates=1), *(w for v in values for w in (flag, v)))
     assert done["calls"] == 6

@@ -65,7 +65,7 @@ class Cached(Lookup):
 
     def finish(self, replicate: Replicate) -> None:
         # Someone who runs `select` again wants another try. In a sweep that would hide failures.
-        if replicate.error and replicate.cell.task.top:
+        if replicate.error and replicate.cell.task.is_select:
             for request in replicate.unusable:
                 if request.reply:
                     self._cache.put(request.key, request.reply, stale=True)

@@ -12,11 +12,11 @@ from listen_async.llm.recording import Line, Recorder, Recording
 from listen_async.llm.request import SOURCE_BYTES, Request
 from listen_async.llm.tokens import is_cut
 from listen_async.llm.usage import Usage
-from listen_async.options import narrow
+from listen_async.options import narrow, options_of
 from listen_async.wording import count
 
 _SCOPE_DIGITS, _REPLICATE_DIGITS = 8, 16  # where these parts of a recorded key end
-_SENT_AS_GIVEN = ("temperature", "top_p", "reasoning_effort")
+_SENT_AS_GIVEN = [name for name in options_of(Sampling) if name != "max_tokens"]
 
 
 class Recorded(Wrapper):
