@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from listen_async.errors import Unusable
+from listen_async.thinking import without_thinking
 from listen_async.validation import suggest
 
 _MARKS = r"[\s:=*_`\"'“”(\[{<>#$-]"
@@ -22,27 +23,14 @@ _HEDGE = re.compile(
     r"/[A-Z]|[*)\]]*(?:\s*[/,&]\s*|\s+(?:or|and)\s+)[*(\[]*[A-Z]{1,3}(?![\w’']| [a-z])"
 )
 _PROSE = re.compile(r" +(?!because|since|as )[A-Za-z]")
-_THOUGHT = re.compile(r"<(/?)think(?:ing)?>")
+_BOXED = re.compile(r"\\boxed\{\s*(?:\\[a-z]{1,8}\{)?\s*\(?([A-Z]{1,3})\)?\s*\}\}?\$?")
 _JSON_PIECE = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[{}]')
-
-
-def spoken(reply: str) -> str:
-    """The reply without the model's thinking. Servers drop either tag, so both may be lone."""
-    if "think" not in reply:
-        return reply
-    first, *rest = _THOUGHT.split(reply)
-    said, thinking = [first], False
-    for closes, text in zip(rest[::2], rest[1::2], strict=True):
-        if closes:
-            said = said if thinking else []
-            said.append(text)
-        thinking = not closes
-    return " ".join(said)
+_LONGEST_LOOSE = 8000  # characters; the JSON5 parser is slow, and the event loop waits for it
 
 
 def json_objects(reply: str) -> Iterator[dict[str, Any]]:
     """The outermost JSON objects in prose or code fences, last first."""
-    text = spoken(reply).strip()
+    text = without_thinking(reply).strip()
     if text.startswith("{") and (whole := _loads(text)) is not None:
         yield whole
         return
@@ -56,26 +44,47 @@ def json_objects(reply: str) -> Iterator[dict[str, Any]]:
             while spans and spans[-1][0] > start:
                 spans.pop()
             spans.append((start, piece.end()))
+    # Neither an unfinished nor a broken last answer may let an earlier draft count.
+    if opened and re.match(r'\{\s*"', text[opened[-1] :]):
+        return
     for start, end in reversed(spans):
         found = _loads(text[start:end])
         if found is not None:
             yield found
-        elif '"' in text[start:end]:
-            return  # a broken last answer must not let an earlier draft count
+        elif re.search("[\"':]", text[start:end]):
+            return
 
 
 def _loads(text: str) -> dict[str, Any] | None:
     try:
         found: dict[str, Any] = orjson.loads(text)
     except orjson.JSONDecodeError:
+        return _loads_loosely(text)
+    # Some models wrap the answer as the input of a tool.
+    wrapped = found.get("json_input") if len(found) == 1 else None
+    return wrapped if isinstance(wrapped, dict) else found
+
+
+def _loads_loosely(text: str) -> dict[str, Any] | None:
+    """JSON5, which allows comments, trailing commas and other quotes.
+
+    It is a grammar and so never guesses, where a repair library reads "−1" as 1.
+    """
+    if len(text) > _LONGEST_LOOSE or ":" not in text or not text.endswith("}"):
         return None
-    return found
+    import json5  # few replies need it
+
+    try:
+        found = json5.loads(text, strict=False, parse_constant=int)  # int() refuses NaN
+        return _loads(orjson.dumps(found).decode())
+    except (ValueError, TypeError, RecursionError):
+        return None
 
 
 def read_choice(reply: str, places: Mapping[str, int]) -> int:
     """The place of the label in the last verdict, or of a label that stands alone."""
     # The two forms that we ask for, ahead of the general search.
-    text = spoken(reply).rstrip()
+    text = without_thinking(reply).rstrip()
     before, final, label = text.rpartition("FINAL ")
     if text.endswith('"}'):
         before, final, label = text[:-2].rpartition('"final":')
@@ -90,6 +99,9 @@ def read_choice(reply: str, places: Mapping[str, int]) -> int:
 
 
 def _last_verdict(text: str) -> str:
+    if re.search(r"\\boxed[^\n]{1,24}?\$?\s*(?:or|and|,)\s*\$?\\boxed", text):
+        raise Unusable("it names more than one option.")
+    text = _BOXED.sub(r" FINAL \1", text).replace("FINAL  FINAL", "FINAL")
     for verdict in reversed(list(_VERDICT.finditer(text))):
         label, after = verdict.groups()
         # "The final answer is a hard call", "Final: I cannot say" and "the final C option was dear"
@@ -135,5 +147,5 @@ def read_reason(reply: str) -> str:
     found = next(json_objects(reply), {})
     if isinstance(reason := found.get("reason"), str):
         return " ".join(reason.split())
-    prose = re.split(r"\*{0,2}FINAL\b|```|\{", spoken(reply), maxsplit=1)[0]
+    prose = re.split(r"\*{0,2}FINAL\b|```|\{", without_thinking(reply), maxsplit=1)[0]
     return " ".join(prose.split())

@@ -255,7 +255,7 @@ def _seconds(endpoint: Endpoint, estimates: list[Estimate], parts: int) -> float
     if model.tpm:
         bounds.append(60 * parts * sum(e.metered_tokens for e in estimates) / model.tpm)
     if (busy := _if_known(sum, [e.busy_s for e in estimates])) is not None:
-        bounds.append(parts * busy / (model.concurrency or endpoint.provider.first_window))
+        bounds.append(parts * busy / (model.concurrency or endpoint.provider.first_concurrency))
         bounds += [e.waves / e.replicates * e.busy_s / e.calls for e in estimates if e.busy_s]
     return max(bounds, default=None)
 

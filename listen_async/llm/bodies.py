@@ -1,82 +1,112 @@
-"""Request bodies, with only the settings that the model accepts."""
+"""Request bodies, with only the settings that the model accepts.
+
+A setting that merely helps, such as a seed or a schema, is left out once it is refused. A setting
+that the user chose is never left out, since the results would then claim what is not so.
+"""
 
 import re
+import time
 from typing import Any, NamedTuple
 
 import orjson
 
 from listen_async.axes import Sampling
+from listen_async.errors import BadInput
+from listen_async.llm.caps import Caps
 from listen_async.llm.endpoint import Endpoint
-from listen_async.llm.faults import Fault, Kind
+from listen_async.llm.faults import Fault, Kind, WrongRoute
 from listen_async.llm.profile import Profile
-from listen_async.llm.providers import THINKERS
 from listen_async.llm.request import Reply, Request, RequestTemplate
 from listen_async.llm.tokens import PROMPT_CUT, cut_error
-from listen_async.llm.wire import WIRES
+from listen_async.llm.wire import SEED, TAIL, WIRES, Settings
 
-_THINKING_TOKENS = 4096
-_LONGEST_TOKENS = 16_000
 _MOST_CUT = 32  # replies in a row to a cut prompt, each paid for and of no use
-_GAP = "\0tail"
+_SAMPLING = ("reasoning_effort", "temperature", "top_p")
 
-# How a 400 names each setting that we can do without.
+# How an error names each setting. The first that was sent and is named is taken as the cause.
 _MENTIONS = {
-    "schema": re.compile(r"response_format|json_schema|output_config|schema|grammar", re.I),
-    "prefix": re.compile(r"prompt_cache|cache_control"),
-    "seed": re.compile(r"\bseed\b"),
-    "max_tokens": re.compile(r"max_tokens.*max_completion_tokens"),
+    "reasoning_effort": r"\b(reasoning.)?effort\b|support thinking|think value",
+    "top_p": r"\btop_?p\b",
+    "temperature": r"\btemperature\b",
+    "service_tier": r"service.tier",
+    "schema": r"response_format|output_config|text\.format|schema|grammar",
+    "prefix": r"prompt_cache|cache_control",
+    "seed": r"\bseed\b",
+    "max_tokens": r"max_tokens\W* is not supported.*max_completion_tokens",
+    "stream_options": r"stream_options|include_usage",
+    "stream": r"\bstream(ing)?\b",
 }
-# These change what is measured, so one that is merely out of range must fail instead.
-_SAMPLING = ("top_p", "temperature", "reasoning_effort")
-_UNSUPPORTED = re.compile(
-    r"unsupported|not supported|does not support|unknown|unrecognized|not permitted|not allowed"
-    r"|deprecated|cannot both|only the default",
-    re.I,
-)
+_NO_HOST = "handle the requested parameters"  # OpenRouter, which does not say which
 
 
 class Encoded(NamedTuple):
-    """A body as JSON, around the prompt's tail."""
+    """A body as JSON, around the seed and the prompt's tail."""
 
-    before: bytes
-    after: bytes
+    before_seed: bytes  # empty if there is no seed
+    before_tail: bytes
+    after_tail: bytes
     cap: int
     settings: frozenset[str]
     sent: str
+    route: int  # its place in `Endpoint.routes`
 
 
 class Bodies:
     def __init__(self, endpoint: Endpoint, profile: Profile) -> None:
-        self._endpoint = endpoint
-        self._profile = profile
-        self._wire = WIRES[endpoint.provider.wire]
-        self._cut_in_a_row = 0
+        self._endpoint, self._profile = endpoint, profile
+        self._caps, self._refusals = Caps(endpoint, profile), profile.recent_refusals()
+        self._wires = [route.wire for route in endpoint.routes]
+        skips_chat = self._refusals.chat and "responses" in self._wires
+        self._route = self._wires.index("responses") if skips_chat else 0
         refuses = endpoint.provider.refuses
-        self.refused = {name for name in refuses if re.search(refuses[name], endpoint.model_id)}
-        self.unsent: set[str] = set()  # those of the user's settings that were left out
-        self.thinks = bool(THINKERS.search(endpoint.model_id))
+        self._refused = {name for name in refuses if re.search(refuses[name], endpoint.model_id)}
+        self._left_out = (self._refused - set(_SAMPLING)) | self._refusals.optional
+        self._cut_in_a_row = 0
+        self._served: dict[str, None] = {}
 
-    def encoded(self, request: Request) -> Encoded:
-        template = request.template
-        state = request.cut_off, self.thinks, len(self.refused)
-        if state not in template.encoded:
-            template.encoded[state] = self._encode(template, request.cut_off)
-        found: Encoded = template.encoded[state]
-        return found
-
-    def body(self, request: Request, encoded: Encoded) -> bytes:
-        seeded = "seed" in encoded.settings
-        start = b'{"seed":%d,' % (int.from_bytes(request.key[-4:]) >> 1) if seeded else b"{"
-        return b"".join((start, encoded.before, orjson.dumps(request.tail)[1:], encoded.after))
+    @property
+    def thinks(self) -> bool:
+        return self._caps.thinks
 
     @property
     def notes(self) -> list[str]:
         """What the user should hear when the job ends."""
-        name = self._endpoint.name
-        return [f"{name} does not take {setting}, so it was not sent." for setting in self.unsent]
+        name, notes = self._endpoint.model.entry, []
+        if len(self._served) > 1:
+            notes.append(f"The replies of {name} came from {' and '.join(self._served)}.")
+        if self._route and self._wires[0] == "ollama" and self._endpoint.model.context:
+            notes.append(f"The server of {name} has no /api/chat, so it was not told --context.")
+        return notes
 
     def check(self, sampling: Sampling) -> None:
         """Raise `BadInput`, before any call, for a setting that is known not to reach the model."""
+        model = self._endpoint.model
+        for name, value in _chosen(sampling).items():
+            # A function gets only the prompt. A setting on its `Model` states what it does itself.
+            unsent = model.function and getattr(model, name) is None
+            if unsent or (name in self._refused and value != 1):
+                raise BadInput(f"{model.entry} takes no {name}. {_advice(name)}.")
+            if name in model.extra_fields:
+                raise BadInput(f"{_flag(name)} and --extra-body both set {name}. Give only one.")
+        if error := self._refusals.sampling.get(self._sampling_key(sampling)):
+            raise BadInput(f"{error} (This is remembered for a week; --no-cache asks again.)")
+
+    def encoded(self, request: Request, cap: int | None = None) -> Encoded:
+        """`cap` lowers the output cap, and never raises it."""
+        template, full = request.template, self._caps.cap(request)
+        cap = min(cap or full, full)
+        state = self, cap, self._route, len(self._left_out)
+        found: Encoded | None = template.encoded.get(state)
+        if found is None:
+            found = template.encoded[state] = self._encode(template, cap)
+        return found
+
+    def body(self, request: Request, encoded: Encoded) -> bytes:
+        """This also marks the request with the route that the body is written for."""
+        request.route = encoded.route
+        seed = b"%d" % (int.from_bytes(request.key[-4:]) >> 1) if encoded.before_seed else b""
+        tail = orjson.dumps(request.tail)[1:]
+        return b"".join((encoded.before_seed, seed, encoded.before_tail, tail, encoded.after_tail))
 
     def expect(self, request: Request) -> tuple[float, float]:
         """The likely tokens in and out."""
@@ -96,51 +126,117 @@ class Bodies:
             return
         self._cut_in_a_row = 0
         stats.add(guess, reply)
-        if reply.finish == "length" and (not reply.text or "<think>" in reply.text):
-            self.thinks = True
+        self._caps.learn(reply)
+        if reply.served_model and len(self._served) < 5:
+            self._served[reply.served_model] = None
 
     def adapt(self, fault: Fault, request: Request, encoded: Encoded) -> bool:
-        """Learn from a refused request. True if it would now be sent differently."""
-        complaint = str(fault)
-        named = [name for name, mention in _MENTIONS.items() if mention.search(complaint)]
-        if _UNSUPPORTED.search(complaint):
-            named += [name for name in _SAMPLING if name in complaint]
-        for name in named:
-            if name in encoded.settings:
-                # A provider that balks at one schema may take the others.
-                self.refused.add(f"schema of {request.template.kind}" if name == "schema" else name)
-                return True
-        return False
+        """Learn from a refused request. True if it would now be sent differently.
 
-    def _encode(self, template: RequestTemplate, cut_off: int) -> Encoded:
-        model, provider = self._endpoint.model, self._endpoint.provider
-        room = template.answer_tokens + _THINKING_TOKENS * self.thinks
-        cap = template.sampling.max_tokens or max(room, min(room * 4**cut_off, _LONGEST_TOKENS))
-        cap_field = "max_completion_tokens" if "max_tokens" in self.refused else provider.cap_field
-        enforce = model.structured is not False and f"schema of {template.kind}" not in self.refused
-        marks = provider.marks_prefix and re.search(provider.marks_prefix, self._endpoint.model_id)
-        wanted: dict[str, Any] = {
-            cap_field: cap,
-            **{name: getattr(template.sampling, name) for name in reversed(_SAMPLING)},
-            "seed": True,
-            "schema": True if enforce and template.schema else None,
-            "prefix": True if marks and template.head.strip() else None,
+        Raises a fatal `Fault` if the model refuses a setting that the user chose.
+        """
+        if isinstance(fault, WrongRoute):
+            if encoded.route + 1 == len(self._wires):
+                raise Fault(Kind.FATAL, str(fault))
+            self._route = max(self._route, encoded.route + 1)
+            self._refusals.chat = self._wires[self._route] == "responses"
+        elif fault.kind is Kind.INVALID and (name := _named(fault.said, encoded.settings)):
+            self._refuse(name, fault, request.template)
+        elif not self._caps.lower(fault.said, request, encoded.cap):
+            return False
+        self._refusals.learned = time.time()
+        return True
+
+    def _refuse(self, name: str, fault: Fault, template: RequestTemplate) -> None:
+        certain = _NO_HOST not in fault.said
+        if name in (*_SAMPLING, "service_tier", "stream"):
+            error = f"{self._endpoint.model.entry} refuses this {name}. {_advice(name)}. {fault}"
+            if name in _SAMPLING:
+                self._refusals.sampling[self._sampling_key(template.sampling)] = error
+                self._refusals.learned = time.time()
+            raise Fault(Kind.FATAL, error)
+        # A provider that balks at one schema may take the others.
+        name = f"schema of {template.kind}" if name == "schema" else name
+        self._left_out.add(name)
+        if certain:
+            self._refusals.optional.add(name)
+
+    def _sampling_key(self, sampling: Sampling) -> str:
+        """Whether one setting is taken can depend on the others, so a refusal is of them all."""
+        return orjson.dumps([_chosen(sampling), self._endpoint.model.identity]).decode()
+
+    def _encode(self, template: RequestTemplate, cap: int) -> Encoded:
+        endpoint, wire = self._endpoint, self._wires[self._route]
+        model, provider, sampling = endpoint.model, endpoint.provider, template.sampling
+        cap_field = (
+            "max_completion_tokens" if "max_tokens" in self._left_out else provider.cap_field
+        )
+        enforce = model.structured is not False and bool(template.schema)
+        enforce = enforce and f"schema of {template.kind}" not in self._left_out
+        marks = provider.marks_prefix and re.search(provider.marks_prefix, endpoint.model_id)
+        optional = {
+            "seed": wire in ("openai", "ollama") and "seed" not in model.extra_fields,
+            "schema": enforce and not model.extra_fields & {"response_format", "format"},
+            "prefix": marks and template.head.strip(),
+            "stream": model.stream,
+            "stream_options": model.stream and wire == "openai",
         }
-        sent = {k: v for k, v in wanted.items() if v is not None and k not in self.refused}
-        self.unsent |= {name for name in _SAMPLING if wanted[name] is not None} - sent.keys()
+        sent: dict[str, Any] = {cap_field: cap} | _chosen(sampling)
+        sent |= {k: True for k, wanted in optional.items() if wanted and k not in self._left_out}
+        sent |= {"service_tier": model.service_tier} if model.service_tier else {}
+        schema = template.schema if provider.schema_lengths else _unbounded(template.schema)
+        settings = Settings(
+            model=endpoint.model_id,
+            head=template.head,
+            cap=cap,
+            cap_field=cap_field,
+            seed=SEED if "seed" in sent else None,
+            temperature=sampling.temperature,
+            top_p=sampling.top_p,
+            reasoning_effort=sampling.reasoning_effort,
+            schema=schema if "schema" in sent else None,
+            prefix="prefix" in sent,
+            stream="stream" in sent,
+            stream_usage="stream_options" in sent,
+            service_tier=model.service_tier,
+            context=model.context,
+        )
+        body = WIRES[wire].body(settings)
+        body = _merged(body, provider.with_sampling if _chosen(sampling) else {})
+        whole = orjson.dumps(_merged(body, model.extra_body or {}))
+        before, _, after = whole.rpartition(orjson.dumps(TAIL)[1:])
+        start, middle = before.split(orjson.dumps(SEED), 1) if "seed" in sent else (b"", before)
+        record = orjson.dumps(sent).decode()
+        return Encoded(start, middle, after, cap, frozenset(sent), record, self._route)
 
-        body = {"model": self._endpoint.model_id} | {k: v for k, v in sent.items() if v is not True}
-        if "schema" in sent and template.schema:
-            schema = template.schema if provider.schema_lengths else _unbounded(template.schema)
-            body |= self._wire.schema(schema)
-        content: Any = template.head + _GAP
-        if "prefix" in sent:
-            body |= self._wire.prefix_fields
-            fixed = {"type": "text", "text": template.head} | self._wire.prefix_mark
-            content = [fixed, {"type": "text", "text": _GAP}]
-        whole = orjson.dumps(body | {"messages": [{"role": "user", "content": content}]})
-        before, _, after = whole.rpartition(orjson.dumps(_GAP)[1:])
-        return Encoded(before[1:], after, cap, frozenset(sent), orjson.dumps(sent).decode())
+
+def _chosen(sampling: Sampling) -> dict[str, Any]:
+    return {name: value for name in _SAMPLING if (value := getattr(sampling, name)) is not None}
+
+
+def _named(complaint: str, sent: frozenset[str]) -> str | None:
+    """The setting that an error complains of."""
+    if _NO_HOST in complaint:
+        suspects = ["seed", "schema", *_SAMPLING]
+    else:
+        suspects = [name for name, words in _MENTIONS.items() if re.search(words, complaint, re.I)]
+    return next((name for name in suspects if name in sent), None)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _advice(name: str) -> str:
+    flag = _flag(name)
+    unset = f", or give `{flag} default` where a study or sweep file sets it"
+    return f"Leave out {flag}{unset if name in _SAMPLING else ''}"
+
+
+def _merged(body: dict[str, Any], extra: dict[str, Any]) -> dict[str, Any]:
+    """With the extra fields. An object that both have gets the fields of both."""
+    both = [k for k, v in extra.items() if isinstance(v, dict) and isinstance(body.get(k), dict)]
+    return body | extra | {name: body[name] | extra[name] for name in both}
 
 
 def _unbounded(schema: Any) -> Any:

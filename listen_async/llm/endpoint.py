@@ -4,7 +4,10 @@ import hashlib
 import os
 import re
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
+
+import orjson
 
 from listen_async.errors import BadInput
 from listen_async.llm.identity import identify
@@ -15,7 +18,28 @@ from listen_async.validation import suggest
 
 _OLLAMA_PORT = 11434
 _THINKING_S = 600  # as long as OpenAI's and Anthropic's own clients wait
+_FLEX_S = 900  # as OpenAI advises for that service tier
 _KEY_NAME = re.compile("key|token|secret|auth|sig|pass|^code$", re.IGNORECASE)
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+# Fields that `extra_body` may not set, as we would then count or record them wrongly.
+_OWN_FIELDS = {
+    **dict.fromkeys(("max_tokens", "max_completion_tokens"), "--max-tokens"),
+    **dict.fromkeys(("max_output_tokens", "num_predict"), "--max-tokens"),
+    **dict.fromkeys(("messages", "input"), "--template"),
+    "model": "--model",
+    "n": "--replicates",
+    "num_ctx": "--context",
+    "stream": "--stream",
+    "service_tier": "--service-tier",
+}
+
+
+class Route(NamedTuple):
+    """One way to reach a model."""
+
+    wire: str
+    url: str
+    may_be_absent: bool = False  # if the server lacks this path, the next route is tried
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +69,29 @@ class Endpoint:
     def timeout_s(self) -> float:
         """How long one reply may take."""
         thinks = self.model.reasoning_effort or THINKERS.search(self.model_id)
-        return self.model.timeout or max(self.provider.timeout_s, _THINKING_S if thinks else 0)
+        slow = _FLEX_S if self.model.service_tier == "flex" else _THINKING_S if thinks else 0
+        return self.model.timeout or max(self.provider.timeout_s, slow)
+
+    @property
+    def routes(self) -> list[Route]:
+        """In the order to try them. All share one `address`, and so one cache."""
+        parts, provider = urlsplit(self.url), self.provider
+        base = parts.path.rstrip("/")
+
+        def route(wire: str, path: str, may_be_absent: bool = False) -> Route:
+            return Route(wire, parts._replace(path=path).geturl(), may_be_absent)
+
+        chat = route("openai", f"{base}/chat/completions")
+        if provider.wire == "ollama":  # a proxy in front of it may pass on only /v1
+            return [route("ollama", re.sub("/(v1|api)$", "", base) + "/api/chat", True), chat]
+        if provider.wire == "anthropic":  # its own client adds /v1 to any base URL
+            versioned = [] if base.endswith("/v1") else [f"{base}/v1/messages"]
+            first = [route("anthropic", path, True) for path in versioned]
+            return [*first, route("anthropic", f"{base}/messages")]
+        responses = re.sub("/deployments/[^/]+$", "", base) + "/responses"
+        if provider.responses_only and re.search(provider.responses_only, self.model_id):
+            return [route("responses", responses, True), chat]
+        return [chat, route("responses", responses)]
 
     @property
     def source(self) -> bytes:
@@ -54,7 +100,19 @@ class Endpoint:
 
     @property
     def secrets(self) -> list[str]:
-        return _secrets(self.url, self.key)
+        """What no message may show, longest first."""
+        values = [*(self.model.headers or {}).values(), *_texts(self.model.extra_body)]
+        found = {*self.credentials, *(value for value in values if len(value) >= 6)}
+        return sorted(found, key=len, reverse=True)
+
+    @property
+    def credentials(self) -> list[str]:
+        """The secrets to blot out of replies too. The rest may be words that an answer needs."""
+        named = (self.model.headers or {}) | (self.model.extra_body or {})
+        values = _texts([v for k, v in named.items() if _KEY_NAME.search(k)])
+        values += [value for value in (self.model.headers or {}).values() if len(value) >= 16]
+        tokens = [value.rpartition(" ")[2] for value in values]  # without a "Bearer"
+        return _secrets(self.url, self.key) + [token for token in tokens if len(token) >= 6]
 
 
 def resolve(model: Model) -> Endpoint:
@@ -72,6 +130,7 @@ def resolve(model: Model) -> Endpoint:
             f"{model.name!r} is not a model. Write PROVIDER/NAME, where the provider is one of "
             f"{', '.join(PROVIDERS)}.{hint}"
         )
+    _check_extras(model, provider)
     variables = (model.key_variable,) if model.key_variable else provider.key_variables
     key = next(filter(None, (os.environ.get(name, "").strip() for name in variables)), "")
     if not (key.isascii() and key.isprintable()):
@@ -84,9 +143,33 @@ def resolve(model: Model) -> Endpoint:
     elif not key and (provider.needs_key or model.key_variable):
         lacks = f"{model.name} needs a key: set {variables[0]}."
     url = url and _complete(url, provider)
-    price, context = look_up(provider, model_id, model.price)
+    price, context = look_up(provider, model_id, model.price, service_tier=model.service_tier)
     context = model.context or provider.context or context
     return Endpoint(model, provider, url, key, _public(url, key), price, context, lacks)
+
+
+def _check_extras(model: Model, provider: Provider) -> None:
+    for name, value in (model.headers or {}).items():
+        if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
+            raise BadInput("A --header must be NAME=VALUE in ASCII, with no space in the name.")
+    try:
+        orjson.dumps(model.extra_body)
+    except TypeError:
+        raise BadInput("--extra-body must hold only what JSON can.") from None
+    for name in sorted(model.extra_fields & _OWN_FIELDS.keys()):
+        raise BadInput(f"--extra-body cannot set {name}. Use {_OWN_FIELDS[name]}.")
+    tiers = provider.service_tiers
+    if model.service_tier and (tiers or provider.local) and model.service_tier not in tiers:
+        known = f"Its tiers are {', '.join(tiers)}." if tiers else "Leave out --service-tier."
+        raise BadInput(f"{model.entry} has no service tier {model.service_tier!r}. {known}")
+
+
+def _texts(value: Any) -> list[str]:
+    """All the strings in a JSON value."""
+    parts = list(value.values()) if isinstance(value, dict) else value
+    if isinstance(parts, list):
+        return [text for part in parts for text in _texts(part)]
+    return [value] if isinstance(value, str) else []
 
 
 def redact(text: str, secrets: list[str]) -> str:
@@ -107,6 +190,8 @@ def _complete(url: str, provider: Provider) -> str:
         # Not quoted, as it may hold a key.
         raise BadInput("The base URL (--base-url) is not of the form http://host:port/v1.")
     path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    own_path = {"anthropic": "/messages", "ollama": "/api/chat"}.get(provider.wire, "/responses")
+    path = path.removesuffix(own_path)
     return parts._replace(path=path or provider.root, fragment="").geturl()
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import orjson
 
 from listen_async.llm.endpoint import redact
+from listen_async.llm.request import Reply
 
 
 class Kind(Enum):
@@ -30,6 +31,8 @@ class Kind(Enum):
 class Fault(Exception):
     """`maybe_billed` is true wherever the provider may have run the request."""
 
+    said = ""  # the provider's own words, without secrets
+
     def __init__(
         self, kind: Kind, message: str, wait: float | None = None, *, maybe_billed: bool = False
     ) -> None:
@@ -39,26 +42,47 @@ class Fault(Exception):
         self.maybe_billed = maybe_billed or kind in (Kind.BROKEN, Kind.LATE)
 
 
+class WrongRoute(Fault):
+    """The model is not served by this API, though it may be by the next of its routes."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(Kind.INVALID, message)
+
+
 _KEY = "The provider rejected the key"
 _MODEL = "The provider does not know the model, or the URL is wrong"
 _CREDIT = "The account has no credit or has reached its spending limit"
+_TOO_LARGE = "One request is over a limit; lower --max-tokens or --batch-size"
 
 # The first that matches decides. Words come before statuses, as a 429 can mean four things.
 # "Exceeded your current quota" is absent on purpose: Gemini says it of per-minute limits too.
 _BY_WORDS = [
-    (Kind.FATAL, _CREDIT, r"insufficient_quota|billing_not_active|spend_limit|credit.balance"),
-    (Kind.FATAL, _CREDIT, r"usage_limit_exceeded"),
-    (Kind.TOO_LONG, "One request is over a limit; lower --batch-size", r"request.too.large"),
-    (Kind.FATAL, "The daily quota is used up", r"per.?day|daily (quota|limit)"),
+    (Kind.FATAL, _CREDIT, r"insufficient_quota|billing_not_active|spend_limit|blocked_api_access"),
+    (Kind.FATAL, _CREDIT, r"usage_limit_exceeded|specified (\w+ )?API usage limits|spending cap"),
+    (Kind.FATAL, _CREDIT, r"credit.balance.(is too low|exhausted)|credits are depleted"),
+    (Kind.TOO_LONG, _TOO_LARGE, r"request.too.large"),
     (
         Kind.TOO_LONG,
-        "The prompt exceeds the model's context; lower --batch-size or set --context",
-        r"context.(length|size|window)|prompt is too long|maximum number of tokens",
+        "The output cap is over the model's limit; lower --max-tokens",
+        r"max_\w*tokens.{0,30}(less than or equal to|cannot be greater than|is too large|\d >)",
     ),
-    (Kind.FILTERED, "Filtered", r"content_filter|json_validate_failed|requires moderation"),
+    (
+        Kind.TOO_LONG,
+        "The prompt and its output cap exceed the model's context; lower --batch-size or "
+        "--max-tokens, or set --context",
+        r"context.(length|size|window|limit)|prompt is too long|maximum number of tokens",
+    ),
+    (Kind.INVALID, "No host of the model takes the settings", r"handle the requested parameters"),
+    (Kind.FILTERED, "Filtered", r"content_filter|requires moderation"),
     (Kind.FATAL, _KEY, r"api.key.(not valid|invalid|expired)|invalid.api.key|pass a valid api key"),
     (Kind.FATAL, _MODEL, r"model_decommissioned|model_not_found|not a valid model"),
 ]
+_DAILY = r"per.?day|daily (quota|limit)"
+_LOADING = r"loading (the )?model|model is (\w+ )?loading"
+_NOT_CHAT = r"only supported in v1/responses|not a chat model|chatCompletion operation does not"
+_CUT_OFF = r"max completion tokens reached|model output limit was reached"
+# An error in a stream has no status of its own.
+_STATUS_OF = {"overloaded_error": 529, "rate_limit_error": 429, "rate_limit_exceeded": 429}
 _BY_STATUS = {
     401: (Kind.FATAL, _KEY),
     402: (Kind.FATAL, _CREDIT),
@@ -68,7 +92,7 @@ _BY_STATUS = {
     407: (Kind.FATAL, "The proxy wants a login"),
     408: (Kind.PASSING, "The provider timed out"),
     409: (Kind.PASSING, "The provider failed"),
-    413: (Kind.TOO_LONG, "One request is over a limit; lower --batch-size"),
+    413: (Kind.TOO_LONG, _TOO_LARGE),
     429: (Kind.LIMIT, "Rate limit"),
     498: (Kind.LIMIT, "The provider is full"),
     503: (Kind.OVERLOADED, "The provider is overloaded"),
@@ -86,28 +110,51 @@ _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 def classify(status: int, headers: Mapping[str, str], body: bytes, secrets: list[str]) -> Fault:
     """The fault behind a response that holds no reply."""
-    text = body[:20_000].decode(errors="replace")
-    error = _error(body)
-    said = str(error.get("message") or text)
-    detail = f"(HTTP {status}): " + " ".join(redact(said, secrets).split())[:300]
-    accepted = status == 200
+    error, text = _error(body), body[:20_000].decode(errors="replace")
+    said = " ".join(redact(_message(error) or text, secrets).split())[:2000]
+    detail, accepted = f"(HTTP {status}): {said[:400]}", status == 200
     if accepted:
         if not error:
             return Fault(Kind.BROKEN, f"The response is not a model's reply {detail}")
-        code = str(error.get("code"))
-        status = int(code) if re.fullmatch(r"[45]\d\d", code) else 500
+        code = str(error.get("code") or error.get("type"))
+        status = int(code) if re.fullmatch(r"[45]\d\d", code) else _STATUS_OF.get(code, 500)
 
     wait = retry_after(headers, text)
     if status == 402 and wait is not None:  # OpenRouter, while it settles earlier requests
         status = 429
-    kind, cause = _BY_STATUS.get(status) or _BY_CLASS.get(status // 100) or _BY_STATUS[409]
-    if error or 400 <= status < 500:  # a proxy's error page may hold any words
-        found = (rule for rule in _BY_WORDS if re.search(rule[2], text, re.IGNORECASE))
-        kind, cause, _ = next(found, (kind, cause, ""))
-    if status == 503 and re.search(r"loading (the )?model|model is (\w+ )?loading", said, re.I):
+    # Only the provider's own words count. Other fields may quote the model or the user's table.
+    labels = [error.get(name) for name in ("code", "type", "status", "details")]
+    words = f"{said} {labels} {_upstream(error).get('code')}"
+    if status in (400, 404) and re.search(_NOT_CHAT, words):
+        return WrongRoute(f"The model has no chat API {detail}")
+    kind, cause = _meaning(status, words if error or 400 <= status < 500 else "")
+    if status == 503 and re.search(_LOADING, said, re.IGNORECASE):
         kind, cause = Kind.LOADING, "The server is loading its model"
     ran = status >= 500 and (accepted or status not in (503, 529))
-    return Fault(kind, f"{cause} {detail}", wait, maybe_billed=ran)
+    fault = Fault(kind, f"{cause} {detail}", wait, maybe_billed=ran)
+    fault.said = redact(f"{said} {error.get('param') or ''}", secrets)
+    return fault
+
+
+def _meaning(status: int, words: str) -> tuple[Kind, str]:
+    """`words` is empty for a proxy's error page, which may hold any."""
+    for kind, cause, pattern in _BY_WORDS:
+        if re.search(pattern, words, re.IGNORECASE):
+            return kind, cause
+    if status == 429 and re.search(_DAILY, words, re.IGNORECASE):
+        return Kind.FATAL, "The daily quota is used up"
+    return _BY_STATUS.get(status) or _BY_CLASS.get(status // 100) or _BY_STATUS[409]
+
+
+def rejected_reply(body: bytes) -> Reply | None:
+    """The reply behind an error that finds fault with the model's output, not with the request."""
+    error = _error(body)
+    error = _upstream(error) or error
+    output = error.get("failed_generation")
+    output = output if isinstance(output, str) else ""
+    if re.search(_CUT_OFF, f"{error.get('message')} {output[:40]}"):
+        return Reply("", "length")
+    return Reply(output) if error.get("code") == "json_validate_failed" else None
 
 
 def _error(body: bytes) -> dict[str, Any]:
@@ -117,8 +164,28 @@ def _error(body: bytes) -> dict[str, Any]:
         return {}
     if isinstance(found, list) and found:  # Gemini
         found = found[0]
-    error = found.get("error") if isinstance(found, dict) else None
-    return error if isinstance(error, dict) else {"message": error} if error else {}
+    if not isinstance(found, dict):
+        return {}
+    choices = found.get("choices")
+    choice = choices[0] if isinstance(choices, list) and choices else None
+    for holder in found, found.get("response"), found.get("x_groq"), choice:
+        if isinstance(holder, dict) and (error := holder.get("error")):
+            return error if isinstance(error, dict) else {"message": error}
+    return found if "error" in (found.get("type"), found.get("object")) else {}
+
+
+def _upstream(error: dict[str, Any]) -> dict[str, Any]:
+    """The error of the provider behind OpenRouter, whose own message names no cause."""
+    metadata = error.get("metadata")
+    if not (isinstance(metadata, dict) and (raw := metadata.get("raw"))):
+        return {}
+    text = raw if isinstance(raw, str) else orjson.dumps(raw).decode()
+    return _error(text.encode()) or {"message": text}
+
+
+def _message(error: dict[str, Any]) -> str:
+    messages = (error.get("message"), _upstream(error).get("message"))
+    return ": ".join(str(message) for message in messages if message)
 
 
 def retry_after(headers: Mapping[str, str], text: str) -> float | None:

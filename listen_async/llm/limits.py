@@ -54,7 +54,7 @@ class Limits:
         self.clock = clock
         self.rates = RateLimiter(endpoint, 1 / count, clock)
         self._slots = ConcurrencyLimit(
-            share(endpoint.provider.first_window), most, fixed=given is not None
+            share(endpoint.provider.first_concurrency), most, fixed=given is not None
         )
         self._breaker = CircuitBreaker(endpoint, clock)
         self._deadlines = Deadlines(endpoint.timeout_s, clock)

@@ -1,8 +1,10 @@
 """A model as the user names and sets it."""
 
+import hashlib
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
+import orjson
 from msgspec import Meta
 
 from listen_async.axes import Sampling
@@ -42,6 +44,16 @@ class ModelOptions:
     stream: Annotated[
         bool | None, Flag("Stream replies, to time their first token. [default: no]")
     ] = None
+    service_tier: Annotated[
+        str | None, Flag("Such as flex, which is slower and cheaper.", "TIER")
+    ] = None
+    extra_body: Annotated[
+        dict[str, Any] | None, Flag("More fields for the body of each request.", "JSON")
+    ] = field(default=None, repr=False, hash=False)
+    headers: Annotated[
+        dict[str, str] | None,
+        Flag("Another header for each request.", "NAME=VALUE", name="header", repeats=True),
+    ] = field(default=None, repr=False, hash=False)
 
 
 @dataclass(frozen=True)
@@ -62,6 +74,26 @@ class Model(ModelOptions, Sampling):
         return self.label or self.name
 
     @property
+    def extra_fields(self) -> set[str]:
+        """The names in `extra_body`, with those where an API nests its settings."""
+        body = self.extra_body or {}
+        nested = [body.get(name) for name in ("options", "output_config", "reasoning", "text")]
+        names = {*body, *(name for part in nested if isinstance(part, dict) for name in part)}
+        return names | ({"reasoning_effort"} if names & {"effort", "think"} else set())
+
+    @property
     def identity(self) -> dict[str, Any]:
-        """The options besides `Sampling` that can change a reply. They enter the cache key."""
-        return {"structured": self.structured is not False}
+        """The options besides `Sampling` that can change a reply. They enter the cache key.
+
+        Runs store this too, so what may hold a secret is given as a digest.
+        """
+        headers = {name.lower(): value for name, value in (self.headers or {}).items()}
+        extras = {"extra_body": self.extra_body, "headers": headers}
+        found: dict[str, Any] = {name: _digest(value) for name, value in extras.items() if value}
+        # Nothing else tells two quantisations apart that are served under one name and address.
+        found |= {"label": self.label} if self.label else {}
+        return {"structured": self.structured is not False} | found
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()[:16]

@@ -1,11 +1,12 @@
 """What tokens cost. An unknown price is None, never 0."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from listen_async.llm.providers import Provider
 
 _Rates = tuple[float, float, float, float]  # per token: input, cache read, cache write, output
+_BATCH = {"processing": "batch"}
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,8 @@ class Price:
 
     tiers: tuple[tuple[int, _Rates], ...]  # each applies above so many input tokens; longest first
     per_request: float = 0.0
+    # A provider may serve a request at another service tier than the one asked for.
+    by_service_tier: dict[str, "Price"] = field(default_factory=dict, compare=False)
 
     @classmethod
     def given(cls, read: float, written: float) -> Self:
@@ -32,18 +35,39 @@ class Price:
     def worst(self, read: float, written: float) -> float:
         return max(self.cost(read, written), self.cost(read, written, stored=read))
 
+    def served_at(self, service_tier: object) -> "Price":
+        """The price of a reply that names its service tier."""
+        known = isinstance(service_tier, str) and self.by_service_tier.get(service_tier)
+        return known or self
+
 
 def look_up(
-    provider: Provider, model_id: str, given: tuple[float, float] | None, *, batch: bool = False
+    provider: Provider,
+    model_id: str,
+    given: tuple[float, float] | None,
+    *,
+    batch: bool = False,
+    service_tier: str | None = None,
 ) -> tuple[Price | None, int | None]:
-    """The price, and the context size where the price list has it."""
-    listed, context = Price.given(0, 0) if provider.local else None, None
+    """The price, and the context size where the price list has it. A given price is taken as is."""
+    price, context = Price.given(0, 0) if provider.local else None, None
     if provider.prices:
-        listed, context = _listed(provider.prices, model_id.removeprefix("models/"), batch)
-    return Price.given(*given) if given else listed, context
+        model = provider.prices, model_id.removeprefix("models/")
+        price, context = _listed(*model, _BATCH if batch else None)
+        if price and not batch:
+            by_tier = {}
+            for tier, rates in provider.service_tiers.items():
+                asked = {"standard": None, "batch": _BATCH, "own": {"service_tier": tier}}[rates]
+                found, _ = _listed(*model, asked)
+                # For a tier that it does not know, the list gives the standard rates.
+                if found and tier != "auto" and (rates != "own" or found != price):
+                    by_tier[tier] = found
+            price = price if service_tier in (None, "auto") else by_tier.get(service_tier or "")
+            price = price and replace(price, by_service_tier=by_tier)
+    return Price.given(*given) if given else price, context
 
 
-def _listed(provider_id: str, model_id: str, batch: bool) -> tuple[Price | None, int | None]:
+def _listed(provider_id: str, model_id: str, terms: Any) -> tuple[Price | None, int | None]:
     from genai_prices import Usage, calc_price  # slow to import, and many runs need no list
 
     try:
@@ -51,7 +75,7 @@ def _listed(provider_id: str, model_id: str, batch: bool) -> tuple[Price | None,
             Usage(input_tokens=1),
             model_id,
             provider_id=provider_id,
-            price_context={"processing": "batch"} if batch else None,
+            price_context=terms,
         )
     except LookupError:
         return None, None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 # What a call counts towards a limit, from its input tokens, output tokens and output cap.
 Meter: TypeAlias = Callable[[float, float, float], float]
@@ -20,10 +20,12 @@ METERS: dict[str, Meter] = {
 # Models that think before they answer, out of the same output cap. One that is missing here is
 # found out by its first cut-off reply.
 THINKERS = re.compile(
-    r"gpt-([5-9]|oss)|(^|/)o\d|gemini-(2\.5-(pro|flash(?!-lite))|[3-9])|-r1|qwen3|qwq|think|reason",
+    r"gpt-([5-9]|oss)|(^|/)o\d|gemini-(2\.5-(pro|flash(?!-lite))|[3-9])|-r1|qwen3|qwq|think|reason"
+    r"|claude-[a-z]+-[5-9]|glm-?(4\.[5-9]|[5-9])|kimi-k(2\.[5-9]|[3-9])|magistral|deepseek-v[4-9]",
     re.IGNORECASE,
 )
 
+_FIXED_SAMPLING = r"claude-[a-z]+-(4-[7-9]\b|[5-9])"
 _REQUESTS, _TOKENS = "x-ratelimit-limit-requests", "x-ratelimit-limit-tokens"
 
 
@@ -37,8 +39,13 @@ class Provider:
     headers: Mapping[str, str] = field(default_factory=lambda: {"Authorization": "Bearer {key}"})
     wire: str = "openai"
     cap_field: str = "max_tokens"
-    # Settings to leave out, by a pattern of the model's name. Others are learned from a 400.
+    responses_only: str = ""  # the pattern of models that are only in the Responses API
+    # The pattern of the models that refuse each setting. Other refusals are learned from a 400.
     refuses: Mapping[str, str] = field(default_factory=dict)
+    # Fields without which the provider would ignore a sampling setting that it cannot honour.
+    with_sampling: dict[str, Any] = field(default_factory=dict)
+    # Each service tier, and whose rates it has: "standard", "batch", or its own in the price list.
+    service_tiers: Mapping[str, str] = field(default_factory=dict)
     schema_lengths: bool = False  # whether a schema may bound a string's length
     marks_prefix: str = ""  # the pattern of models that cache only a marked prefix cheaply
     token_meter: str = "usage"  # what --tpm counts
@@ -52,7 +59,7 @@ class Provider:
     local: bool = False  # free of charge, and never behind a proxy
     context: int | None = None
     timeout_s: float = 180
-    first_window: int = 32  # requests in flight before anything is known: a tournament's rounds
+    first_concurrency: int = 32  # before anything is known; a tournament's rounds fit in it
 
 
 PROVIDERS = {
@@ -61,6 +68,9 @@ PROVIDERS = {
         url_variable="OPENAI_BASE_URL",
         key_variables=("OPENAI_API_KEY",),
         cap_field="max_completion_tokens",
+        responses_only=r"^(gpt|o\d).*-(pro|codex|deep-research)\b|^codex-",
+        service_tiers={"auto": "standard", "default": "standard", "flex": "batch"}
+        | {"priority": "own", "fast": "own", "scale": "own"},
         marks_prefix=r"gpt-(5\.[6-9]|[6-9])",
         token_meter="input or cap",
         limits={"requests": _REQUESTS, "input or cap": _TOKENS},
@@ -72,6 +82,8 @@ PROVIDERS = {
         key_variables=("AZURE_OPENAI_API_KEY",),
         headers={"api-key": "{key}"},
         cap_field="max_completion_tokens",
+        # A deployment has any name, so all are marked but those named after an older model.
+        marks_prefix=r"(?i)^(?!.*(gpt-?([34]|5(?!\.[6-9]))|\bo\d))",
         token_meter="input and cap",
         limits={"requests": _REQUESTS, "input and cap": _TOKENS},
         periods={
@@ -84,6 +96,8 @@ PROVIDERS = {
         url="https://api.groq.com/openai/v1",
         key_variables=("GROQ_API_KEY",),
         refuses={"schema": "llama-3"},
+        service_tiers={"auto": "standard", "on_demand": "standard", "flex": "standard"}
+        | {"performance": "own"},
         token_meter="input and cap",
         limits={"input and cap": _TOKENS},  # its request header is per day
         prices="groq",
@@ -92,6 +106,7 @@ PROVIDERS = {
         url="https://generativelanguage.googleapis.com/v1beta/openai",
         key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         refuses={"seed": "", "temperature": "gemini-[3-9]", "top_p": "gemini-[3-9]"},
+        service_tiers={"standard": "standard", "flex": "batch", "priority": "own"},
         token_meter="input",
         limits={},
         prices="google",
@@ -104,7 +119,8 @@ PROVIDERS = {
         # The later version refuses a temperature on every model.
         headers={"x-api-key": "{key}", "anthropic-version": "2023-06-01"},
         wire="anthropic",
-        refuses={"seed": ""},
+        refuses={"seed": "", "temperature": _FIXED_SAMPLING, "top_p": _FIXED_SAMPLING},
+        service_tiers={"auto": "standard", "standard_only": "standard"},
         marks_prefix=".",
         limits={
             "requests": "anthropic-ratelimit-requests-limit",
@@ -117,6 +133,7 @@ PROVIDERS = {
     "openrouter": Provider(
         url="https://openrouter.ai/api/v1",
         key_variables=("OPENROUTER_API_KEY",),
+        with_sampling={"provider": {"require_parameters": True}},
         prices="openrouter",
     ),
     "ollama": Provider(
@@ -124,11 +141,12 @@ PROVIDERS = {
         url_variable="OLLAMA_HOST",
         root="/v1",
         needs_key=False,
+        wire="ollama",
         schema_lengths=True,
         local=True,
         context=4096,
         timeout_s=900,  # a laptop may write a few tokens a second
-        first_window=2,
+        first_concurrency=2,
     ),
     "custom": Provider(key_variables=("LISTEN_API_KEY",), needs_key=False, schema_lengths=True),
 }

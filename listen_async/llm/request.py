@@ -77,8 +77,9 @@ class Request(Struct, gc=False):
     error: str | None = None
     cached: bool = False
     attempts: int = 0
-    turn: int = 0  # of its last attempt, among all that went to its model
     queued_s: float = 0.0
+    route: int = 0  # the place in `Endpoint.routes` that its body is written for
+    highest_cap: int | None = None  # set when the provider has refused a higher output cap
 
     @property
     def prompt(self) -> str:

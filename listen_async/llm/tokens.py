@@ -5,7 +5,9 @@ from msgspec import Struct
 from listen_async.llm.request import Reply, Request
 
 PROMPT_CUT = "prompt cut"  # a reply's `finish`
-_CONTEXT_SIZES = {2**n - spare for n in range(8, 21) for spare in (0, 1)}
+# Recent versions of Ollama cut a prompt to half of the context, and two or three tokens more.
+_HALVES = {2**n + kept: 2 ** (n + 1) for n in range(10, 21) for kept in (2, 3)}
+_CONTEXT_SIZES = {2**n - spare for n in range(8, 21) for spare in (0, 1)} | _HALVES.keys()
 
 
 class TokenStats(Struct):
@@ -45,6 +47,11 @@ class TokenStats(Struct):
             return False
         if read == context or is_cut(request):
             return True
+        if read in _HALVES and not self.calls:
+            # The tokenizer is unknown, and some take a token for each digit.
+            digits = sum(map(str.isdigit, request.prompt))
+            if guess + digits * 2 / 3 >= 0.85 * _HALVES[read]:
+                return True
         usual, length = read in _CONTEXT_SIZES, len(request.template.head) + len(request.tail)
         if read >= (0.85 if usual else 0.7 * (self.calls >= 8)) * self.leanest * guess:
             return False
@@ -71,6 +78,6 @@ def cut_error(request: Request) -> str:
     read, guess = request.reply and request.reply.input_tokens, request.template.guess(request.tail)
     return (
         f"The provider read only {read} of the prompt's {guess:.0f} or so tokens, so its context "
-        f"size seems to be {read}. Raise that on the server (Ollama: OLLAMA_CONTEXT_LENGTH), or "
-        "give it with --context."
+        f"size seems to be {_HALVES.get(read or 0, read)}. Raise that on the server, or give it "
+        "with --context."
     )

@@ -1,23 +1,25 @@
 """One attempt at a request: over HTTP, or through the user's own function."""
 
 import asyncio
-import re
+import os
+import ssl
+import sys
 from collections.abc import Callable, Mapping
+from time import monotonic
 from typing import Protocol
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
-import msgspec
 from multidict import CIMultiDict
 from yarl import URL
 
 from listen_async.llm.endpoint import Endpoint, redact
-from listen_async.llm.faults import Fault, Kind, classify
+from listen_async.llm.faults import Fault, Kind, WrongRoute, classify, rejected_reply
 from listen_async.llm.request import Reply, Request
-from listen_async.llm.wire import WIRES, NoReply
+from listen_async.llm.wire import WIRES, NoReply, Stream
 from listen_async.version import __version__
 
-_SURROGATES = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
+_CONNECT_S = 10
 
 
 class Transport(Protocol):
@@ -27,77 +29,115 @@ class Transport(Protocol):
     async def close(self) -> None: ...
 
 
+def open_session(
+    endpoint: Endpoint, timeout: float | None
+) -> tuple[aiohttp.ClientSession, list[str]]:
+    """A session with the endpoint's headers and proxy, and what its errors must not show."""
+    provider, base, secrets = endpoint.provider, URL(endpoint.url), endpoint.secrets
+    headers = CIMultiDict({"User-Agent": f"listen-async/{__version__}"})
+    for name, value in provider.headers.items():
+        if endpoint.key or "{key}" not in value:
+            headers[name] = value.replace("{key}", endpoint.key)
+    headers.update(endpoint.model.headers or {})
+    if base.user or base.password:  # aiohttp takes one login, not two
+        headers.popall("Authorization", None)
+    # `trust_env` would also read .netrc, in a thread, for every request.
+    direct = provider.local or proxy_bypass(base.host or "")
+    proxy = None if direct else getproxies().get(base.scheme)
+    if proxy:
+        proxy = proxy if "://" in proxy else f"http://{proxy}"
+        secrets += filter(None, [URL(proxy).raw_password])
+    session = aiohttp.ClientSession(
+        # With no limit on the pool, the deadline never covers a wait of our own making.
+        connector=aiohttp.TCPConnector(limit=0, ssl=_trusted_certificates()),
+        timeout=aiohttp.ClientTimeout(timeout, sock_connect=min(endpoint.timeout_s, _CONNECT_S)),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        headers=headers,
+        proxy=proxy,
+    )
+    return session, secrets
+
+
+def _trusted_certificates() -> ssl.SSLContext | bool:
+    """On macOS and Windows, Python's default misses a company's root in the system's store."""
+    chosen = os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")
+    if chosen or sys.platform not in ("darwin", "win32"):
+        return True
+    import truststore
+
+    return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def connection_fault(error: aiohttp.ClientError, address: str, secrets: list[str]) -> Fault:
+    detail = redact(str(error) or type(error).__name__, secrets)  # repr() holds the headers
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        advice = "Set SSL_CERT_FILE to a file that holds the root certificate that signed it"
+        return Fault(Kind.FATAL, f"The certificate of {address} is not trusted. {advice}: {detail}")
+    if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+        return Fault(Kind.UNREACHABLE, f"Cannot reach {address}: {detail}")
+    return Fault(Kind.BROKEN, f"The connection broke: {detail}")
+
+
 class Http:
     def __init__(
-        self, endpoint: Endpoint, timeout: float, on_headers: Callable[[Mapping[str, str]], None]
+        self,
+        endpoint: Endpoint,
+        timeout: float | None,
+        on_headers: Callable[[Mapping[str, str]], None],
     ) -> None:
-        provider = endpoint.provider
-        wire, base = WIRES[provider.wire], URL(endpoint.url)
-        self._url = base.with_path(base.path.rstrip("/") + wire.path, keep_query=True)
-        self._read = wire.read
-        self._address, self._price = endpoint.address, endpoint.price
-        self._secrets = endpoint.secrets
-        self._on_headers = on_headers
-
-        headers = CIMultiDict({"User-Agent": f"listen-async/{__version__}"})
-        for name, value in provider.headers.items():
-            if endpoint.key or "{key}" not in value:
-                headers[name] = value.replace("{key}", endpoint.key)
-        if base.user or base.password:  # aiohttp takes one login, not two
-            headers.popall("Authorization", None)
-        # `trust_env` would also read .netrc, in a thread, for every request.
-        direct = provider.local or proxy_bypass(base.host or "")
-        proxy = None if direct else getproxies().get(base.scheme)
-        if proxy:
-            proxy = proxy if "://" in proxy else f"http://{proxy}"
-            self._secrets += filter(None, [URL(proxy).raw_password])
-        self._session = aiohttp.ClientSession(
-            # With no limit on the pool, the deadline never covers a wait of our own making.
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=min(timeout, 30)),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            headers=headers,
-            proxy=proxy,
-        )
+        self._endpoint, self._on_headers = endpoint, on_headers
+        self._routes = endpoint.routes
+        self._targets = [(URL(route.url), WIRES[route.wire]) for route in self._routes]
+        self._credentials = endpoint.credentials
+        self._session, self._secrets = open_session(endpoint, timeout)
 
     async def send(self, request: Request, body: bytes) -> Reply:
+        (url, wire), endpoint = self._targets[request.route], self._endpoint
         payload = aiohttp.BytesPayload(body, content_type="application/json")
+        started, stream = monotonic(), None
         try:
             # A redirect would carry an `api-key` header to another host.
-            response = await self._session.post(self._url, data=payload, allow_redirects=False)
-            content = await response.read()  # which frees the connection, whatever happens
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            raise self._fault(Kind.UNREACHABLE, f"Cannot reach {self._address}", error) from None
+            response = await self._session.post(url, data=payload, allow_redirects=False)
+            self._on_headers(response.headers)
+            if response.status != 200:
+                raise NoReply(await response.read())
+            # A server may ignore the wish for a stream.
+            if endpoint.model.stream and response.content_type != "application/json":
+                stream = wire.stream()
+                async with response:
+                    while data := await response.content.readany():
+                        stream.feed(data, monotonic() - started)
+                reply = stream.reply(endpoint.price)
+            else:  # reading frees the connection, whatever happens
+                reply = wire.read(await response.read(), endpoint.price)
         except aiohttp.ClientError as error:
-            raise self._fault(Kind.BROKEN, "The connection broke", error) from None
-        self._on_headers(response.headers)
-        if response.status == 200:
-            try:
-                reply = self._read(_whole_characters(content), self._price)
-            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, NoReply):
-                pass
-            else:
-                reply.text = redact(reply.text, self._secrets)
-                return reply
-        raise classify(response.status, response.headers, content, self._secrets)
+            raise connection_fault(error, endpoint.address, self._secrets) from None
+        except NoReply as failure:
+            if (rejected := rejected_reply(failure.body)) is None:
+                raise self._fault(request, response, failure.body, stream) from None
+            reply = rejected
+        reply.text = redact(reply.text, self._credentials)
+        reply.served_model = reply.served_model and redact(reply.served_model, self._credentials)
+        return reply
 
     async def close(self) -> None:
         await self._session.close()
 
-    def _fault(self, kind: Kind, cause: str, error: Exception) -> Fault:
-        # Never repr(): it holds the request's headers.
-        return Fault(kind, f"{cause}: {redact(str(error) or type(error).__name__, self._secrets)}")
-
-
-def _whole_characters(body: bytes) -> bytes:
-    """A model can stop in the middle of an emoji, which is no reason to pay for its reply again."""
-    if b"\\u" not in body:
-        return body
-    return _SURROGATES.sub(lambda found: found[1] or rb"\ufffd", body)
+    def _fault(
+        self, request: Request, response: aiohttp.ClientResponse, body: bytes, stream: Stream | None
+    ) -> Fault:
+        if stream and not body:
+            return Fault(Kind.BROKEN, "The stream ended before the reply did")
+        fault = classify(response.status, response.headers, body, self._secrets)
+        fault.maybe_billed |= stream is not None
+        no_such_path = response.status in (404, 405) and "model" not in fault.said.lower()
+        if no_such_path and self._routes[request.route].may_be_absent:
+            return WrongRoute(str(fault))
+        return fault
 
 
 class Function:
-    def __init__(self, endpoint: Endpoint, timeout: float) -> None:
+    def __init__(self, endpoint: Endpoint, timeout: float | None) -> None:
         self._endpoint = endpoint
         self._timeout = timeout
 

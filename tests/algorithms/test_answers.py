@@ -103,7 +103,7 @@ def test_weights(reply):
         ('{"price": true}', "not a number"),
         ('{"price": null}', "not a number"),
         ('{"price": NaN}', "no valid JSON"),
-        ('{"price": 1e999}', "no valid JSON"),
+        ('{"price": 1e999}', "not a number"),
         ('{"price": 1} is wrong, so {"price": -1,,}', "no valid JSON"),
         ('{"reason": "none"}', "gives no weight"),
         ('{"colour": 0}', "gives no weight"),
@@ -112,6 +112,48 @@ def test_weights(reply):
 )
 def test_no_weights(reply, problem):
     with pytest.raises(Unusable, match=problem):
+        read_weights(reply, NAMES)
+
+
+@pytest.mark.parametrize(
+    ("reply", "label"),
+    [
+        ("[THINK]Perhaps FINAL A. No, it is too dear.[/THINK]C", "C"),
+        ("[THINK]At first sight FINAL A, but let me look at", None),
+        ("<|channel|>analysis<|message|>FINAL A.<|end|><|channel|>final<|message|>D", "D"),
+        ("<|channel|>analysis<|message|>Maybe FINAL A.", None),
+        ("<|channel>thought\nFINAL A<channel|>B", "B"),
+        ("◁think▷FINAL A◁/think▷B", "B"),
+        ("analysisFirst guess: FINAL B. No, the dearest.assistantfinalFINAL C", "C"),
+        (r"The second is cheapest, so the answer is $\boxed{B}$.", "B"),
+        (r"FINAL \boxed{\text{C}}", "C"),
+        (r"$\boxed{A}$ or $\boxed{B}$", None),
+    ],
+)
+def test_other_thinking_marks_and_boxes(reply, label):
+    with suppress() if label else pytest.raises(Unusable):
+        assert read_choice(reply, PLACES) == PLACES.get(label)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '{"reason": "cheap", "weights": {"price": -1, // lower is better\n"size m²": 0,}}',
+        '{"reason": "Cheap first.\n- size is no matter", "weights": {"price": -1, "size m²": 0}}',
+        '{"json_input": {"reason": "cheap", "weights": {"price": -1, "size m²": 0}}}',
+        "Here:\n```json\n{price: -1, 'size m²': 0}\n```",
+    ],
+)
+def test_loose_json_is_read(reply):
+    assert read_weights(reply, NAMES) == {"price": -1, "Size m²": 0}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    ['{"price": −1}', '{"price": 0.5 * 2}', '{"price": 1,5}', '{"price": 1} No: {"price": -0.'],
+)
+def test_broken_json_is_never_guessed_at(reply):
+    with pytest.raises(Unusable):
         read_weights(reply, NAMES)
 
 

@@ -4,6 +4,8 @@ import time
 from datetime import UTC, datetime
 from math import ceil
 
+import orjson
+
 _BOUNDS = ("minLength", "maxLength", "minimum", "maximum", "maxItems")
 
 
@@ -14,11 +16,45 @@ class OpenAI:
     refuses = ("max_tokens",)
     keywords = ()  # that a schema may not use
     caches = True  # a repeated prefix is discounted
+    stream_type = "text/event-stream"
     bad_key = 401
     too_large = 429
 
     def serves(self, request):
         return request.path == self.base + self.route
+
+    def at(self, path):
+        """The dialect that this provider speaks at a path."""
+        return DIALECTS["responses"] if path == "/v1/responses" else self
+
+    def cap(self, body):
+        return next((body[name] for name in self.caps if name in body), None)
+
+    def seed(self, body):
+        return body.get("seed")
+
+    def streams(self, body):
+        return bool(body.get("stream"))
+
+    def stream(self, reply, body, thoughts, texts):
+        """The events before the first token, one for each token, and those after the last."""
+        head = {"id": "chatcmpl-0", "object": "chat.completion.chunk", "created": 0}
+        head["model"] = reply["model"]
+
+        def chunk(delta, finish=None):
+            return _sse(head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]})
+
+        tokens = [chunk({"reasoning": t}) for t in thoughts] + [
+            chunk({"content": t}) for t in texts
+        ]
+        end = chunk({}, reply["choices"][0]["finish_reason"])
+        if body.get("stream_options", {}).get("include_usage"):
+            end += _sse(head | {"choices": [], "usage": reply["usage"]})
+        start = b": keep-alive\n\n" + chunk({"role": "assistant", "content": ""})
+        return start, tokens, end + b"data: [DONE]\n\n"
+
+    def stream_error(self):
+        return _sse(self.error(500, "It broke."))
 
     def key(self, headers):
         scheme, _, key = headers.get("Authorization", "").partition(" ")
@@ -204,11 +240,88 @@ class Ollama(Custom):
     def usage(self, used):
         return _totals(used)
 
+    def at(self, path):
+        return DIALECTS["ollamachat"] if path == "/api/chat" else self
+
+
+class OllamaChat(Ollama):
+    """Ollama's own API, which the `ollama` dialect serves beside /v1."""
+
+    base, route = "", "/api/chat"
+    stream_type = "application/x-ndjson"
+
+    def cap(self, body):
+        return body.get("options", {}).get("num_predict")
+
+    def seed(self, body):
+        return body.get("options", {}).get("seed")
+
+    def schema(self, body):
+        return body.get("format")
+
+    def streams(self, body):
+        return body.get("stream", True)
+
+    def error(self, status, message, code=None, param=None):
+        return {"error": message}
+
+    def reply(self, model, text, cut, used):
+        end = {"done": True, "done_reason": "length" if cut else "stop"}
+        counts = {"prompt_eval_count": used.input, "eval_count": used.output}
+        return {"model": model, "message": {"role": "assistant", "content": text}} | end | counts
+
+    def stream(self, reply, body, thoughts, texts):
+        parts = [{"content": "", "thinking": t} for t in thoughts] + [{"content": t} for t in texts]
+        lines = [{"model": reply["model"], "message": part, "done": False} for part in parts]
+        lines.append(reply | {"message": {"role": "assistant", "content": ""}})
+        *tokens, end = (orjson.dumps(line) + b"\n" for line in lines)
+        return b"", tokens, end
+
+    def stream_error(self):
+        return b'{"error":"It broke."}\n'
+
+
+class Responses(OpenAI):
+    """OpenAI's Responses API, which the dialects under /v1 serve beside chat completions."""
+
+    route = "/responses"
+    caps = ("max_output_tokens",)
+    refuses = ("seed", "messages", "max_tokens", "response_format", "reasoning_effort")
+
+    def schema(self, body):
+        return body.get("text", {}).get("format", {}).get("schema")
+
+    def reply(self, model, text, cut, used):
+        content = [{"type": "output_text", "text": text, "annotations": []}]
+        usage = {
+            "input_tokens": used.input,
+            "input_tokens_details": {"cached_tokens": used.cached},
+            "output_tokens": used.output,
+            "output_tokens_details": {"reasoning_tokens": used.reasoning},
+        }
+        return {
+            "model": model,
+            "status": "incomplete" if cut else "completed",
+            "incomplete_details": {"reason": "max_output_tokens"} if cut else None,
+            "output": [{"type": "reasoning"}, {"type": "message", "content": content}],
+            "usage": usage,
+        }
+
+    def stream(self, reply, body, thoughts, texts):
+        parts = [("reasoning_text", t) for t in thoughts] + [("output_text", t) for t in texts]
+        tokens = [_sse({"type": f"response.{kind}.delta", "delta": t}) for kind, t in parts]
+        start = _sse({"type": "response.created", "response": {"status": "in_progress"}})
+        return start, tokens, _sse({"type": f"response.{reply['status']}", "response": reply})
+
+    def stream_error(self):
+        return _sse({"type": "error", "code": "server_error", "message": "It broke."})
+
 
 class Anthropic(Custom):
     route = "/messages"
     caps = ("max_tokens",)
     refuses = ("seed", "n", "logprobs", "response_format", "max_completion_tokens")
+    refuses += ("reasoning_effort", "stream_options")
     keywords = _BOUNDS
 
     def key(self, headers):
@@ -261,6 +374,20 @@ class Anthropic(Custom):
         kind = f"{kinds.get(status, 'api')}_error"
         return {"type": "error", "error": {"type": kind, "message": message}}
 
+    def stream(self, reply, body, thoughts, texts):
+        message = reply | {"content": [], "stop_reason": None}
+        message["usage"] = reply["usage"] | {"output_tokens": 1, "output_tokens_details": None}
+        start = _sse({"type": "message_start", "message": message}) + _sse({"type": "ping"})
+        block = {"type": "text", "text": ""}
+        start += _sse({"type": "content_block_start", "index": 0, "content_block": block})
+        deltas = [{"type": "thinking_delta", "thinking": t} for t in thoughts]
+        deltas += [{"type": "text_delta", "text": t} for t in texts]
+        tokens = [_sse({"type": "content_block_delta", "index": 0, "delta": d}) for d in deltas]
+        usage = {name: count for name, count in reply["usage"].items() if "output" in name}
+        delta = {"stop_reason": reply["stop_reason"]}
+        end = _sse({"type": "message_delta", "delta": delta, "usage": usage})
+        return start, tokens, end + _sse({"type": "message_stop"})
+
     retry_after = Groq.retry_after
 
     def limits(self, name, bucket):
@@ -279,6 +406,11 @@ def _find(keywords, schema):
         yield from _find(keywords, part)
 
 
+def _sse(event):
+    name = event.get("type") if isinstance(event, dict) else None
+    return (f"event: {name}\n".encode() if name else b"") + b"data: %s\n\n" % orjson.dumps(event)
+
+
 def _totals(used):
     total = used.input + used.output
     return {"prompt_tokens": used.input, "completion_tokens": used.output, "total_tokens": total}
@@ -292,3 +424,4 @@ DIALECTS = {
     kind.__name__.lower(): kind()
     for kind in (OpenAI, Azure, Groq, Gemini, Anthropic, OpenRouter, Ollama, Custom)
 }
+DIALECTS |= {"ollamachat": OllamaChat(), "responses": Responses()}

@@ -16,6 +16,7 @@ from tests.provider.answers import answer
 from tests.provider.dialects import DIALECTS
 
 FAULTS = ("reset", "5xx", "html", "cut", "error in 200")
+STREAM_FAULTS = ("error in stream", "reset in stream", "short stream")
 
 
 @dataclass(slots=True)
@@ -70,11 +71,13 @@ class Provider:
     `script(request, n)` sees each request that passed the checks and limits; `n` counts those
     from 0. It returns None for the normal answer, text to answer with, a dict or list to send as
     JSON, an aiohttp response, "hang", "drip" or one of FAULTS. Only the first two are billed.
+    For a stream it may also return one of STREAM_FAULTS, which are billed too.
     """
 
     dialect: str = "custom"
     key: str = ""  # any will do, if empty
-    latency: float = 0
+    latency: float = 0  # of a whole reply, or of the first token of a stream
+    token_s: float = 0  # between the tokens of a stream
     slots: int = 0  # serve this many at once and queue the rest
     rpm: float = 0
     tpm: float = 0
@@ -171,23 +174,27 @@ class Provider:
         return response
 
     def _check(self, http, body):
-        dialect = self._dialect
+        dialect = self._dialect.at(http.path)
         if http.method != "POST" or not dialect.serves(http):
             return self._error(404, f"Invalid URL ({http.method} {http.path})")
         if self.key and (key := dialect.key(http.headers)) != self.key:
             message = f"Incorrect API key provided: {key}."
             return self._error(dialect.bad_key, message, "invalid_api_key")
-        if not body.get("messages"):  # some clients send this to read the limits
+        if not _blocks(body):  # some clients send this to read the limits
             return _json(dialect.error(400, "messages: Field required"), 400, self._limits())
         for name in (*dialect.refuses, *self.refuses):
             if name in body:
                 return _json(dialect.unsupported(name), 400)
+        context = body.get("options", {}).get("num_ctx", self.context)
+        prompt = "".join([block["text"] for block in _blocks(body)]) if context else ""
+        if body.get("truncate") is False and self._tokens(prompt) > context:
+            return _json({"error": "the input length exceeds the context length"}, 400)
         objection = dialect.objection(body, http.headers)
         return objection and _json(objection, 400)
 
     def _limit(self, request):
         self._first = self._first or request.time
-        tokens = self._dialect.charge(self._tokens(request.prompt), self._cap(request.body) or 0)
+        tokens = self._dialect.charge(self._tokens(request.prompt), self._cap(request) or 0)
         if 0 < self.tpm < tokens:
             message = (
                 f"Request too large on tokens per min (TPM): Limit {self.tpm}, Requested {tokens}."
@@ -218,6 +225,10 @@ class Provider:
         action = self.script and self.script(request, number)
         if action is None and self.fault_rate and self._faults.random() < self.fault_rate:
             action = self._faults.choice(FAULTS)
+        streams = self._dialect.at(request.path).streams(request.body)
+        faulty = action in (*FAULTS, "hang", "drip")
+        if streams and (action is None or (isinstance(action, str) and not faulty)):
+            return await self._stream(http, request, blocks, action, headers)
         if self.latency:
             async with self._slots:
                 await asyncio.sleep(self.latency)
@@ -252,14 +263,48 @@ class Provider:
                 return _json(action, 200, headers)
         return action
 
+    async def _stream(self, http, request, blocks, action, headers):
+        """The first token comes `latency` after a slot is free, and one more each `token_s`."""
+        dialect, step = self._dialect.at(request.path), ceil(self.chars_per_token)
+        text, cut, used = self._generate(
+            request, blocks, None if action in STREAM_FAULTS else action
+        )
+        texts = [text[start : start + step] for start in range(0, len(text), step)]
+        reply = dialect.reply(request.body.get("model"), text, cut, used)
+        start, tokens, end = dialect.stream(reply, request.body, ["hm "] * used.reasoning, texts)
+        if action in STREAM_FAULTS:
+            tokens, end = tokens[:-1], dialect.stream_error() * (action == "error in stream")
+        response = web.StreamResponse(headers=headers | {"Content-Type": dialect.stream_type})
+        async with self._slots:
+            first = time.monotonic() + self.latency
+            await response.prepare(http)
+            await response.write(start)
+            for place, token in enumerate(tokens):
+                if (wait := first + place * self.token_s - time.monotonic()) > 0:
+                    await asyncio.sleep(wait)
+                await response.write(token)
+        self._last = time.monotonic()
+        self._waited += self._last - request.time
+        if action == "reset in stream":
+            http.transport.abort()
+        else:
+            await response.write(end)
+        return response
+
     def _reply(self, request, blocks, text):
-        body, prompt = request.body, request.prompt
+        dialect = self._dialect.at(request.path)
+        return dialect.reply(request.body.get("model"), *self._generate(request, blocks, text))
+
+    def _generate(self, request, blocks, text):
+        """Bill a reply, and return its text, whether it was cut off, and its tokens."""
+        body, prompt, dialect = request.body, request.prompt, self._dialect.at(request.path)
         if text is None:
-            text = answer(prompt, body.get("seed"), self._dialect.schema(body))
+            text = answer(prompt, dialect.seed(body), dialect.schema(body))
         used = Ledger(input=self._tokens(prompt), reasoning=self.reasoning)
-        used.input = min(used.input, self.context or used.input)
+        context = body.get("options", {}).get("num_ctx", self.context)
+        used.input = min(used.input, context or used.input)
         used.output = used.reasoning + self._tokens(text)
-        cap = self._cap(body)
+        cap = self._cap(request)
         if cut := cap is not None and used.output > cap:
             used.output, used.reasoning = cap, min(cap, used.reasoning)
             text = text[: int((cap - used.reasoning) * self.chars_per_token)]
@@ -273,13 +318,13 @@ class Provider:
         used.replies = 1
         for name in Ledger.__slots__:
             setattr(self.ledger, name, getattr(self.ledger, name) + getattr(used, name))
-        return self._dialect.reply(body.get("model"), text, cut, used)
+        return text, cut, used
 
     def _tokens(self, text):
         return ceil(len(text) / self.chars_per_token)
 
-    def _cap(self, body):
-        return next((body[name] for name in self._dialect.caps if name in body), None)
+    def _cap(self, request):
+        return self._dialect.at(request.path).cap(request.body)
 
     def _error(self, status, message, code=None):
         return _json(self._dialect.error(status, message, code), status)
@@ -294,7 +339,8 @@ def _json(body, status=200, headers=None):
 
 def _blocks(body):
     """The text of a request, as content blocks."""
-    blocks = []
-    for content in (body.get("system"), *(m["content"] for m in body.get("messages", ()))):
+    blocks, messages = [], body.get("messages") or body.get("input", ())
+    contents = [messages] if isinstance(messages, str) else [m["content"] for m in messages]
+    for content in (body.get("system"), *contents):
         blocks += [{"text": content}] if isinstance(content, str) else content or ()
     return blocks

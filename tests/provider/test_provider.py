@@ -22,7 +22,7 @@ async def post(provider, prompt=CHOICE, key="k", **settings):
         return reply.status, await reply.text()
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("dialect", sorted(DIALECTS.keys() - {"ollamachat", "responses"}))
 async def test_each_dialect_answers_bills_and_refuses(dialect):
     with Provider(dialect=dialect, key="k", rpm=1, refuses=("top_k",)) as provider:
         assert (await post(provider, key="other"))[0] in (400, 401)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
-from listen_async.algorithms.answers import json_objects, spoken
+from listen_async.algorithms.answers import json_objects
 from listen_async.algorithms.judge import Judge
 from listen_async.algorithms.protocol import Question
 from listen_async.algorithms.questions import REASON_TOKENS, answer_schema
@@ -20,6 +20,7 @@ from listen_async.rubric import diagnostics, words
 from listen_async.rubric.language import Rubric, read
 from listen_async.rubric.rules import Rules
 from listen_async.rubric.scores import RowScore, Scores
+from listen_async.thinking import without_thinking
 
 _LEADERS = 8
 _NEAR_MISSES = 4
@@ -108,7 +109,7 @@ class Draft(Question[Rules]):
     def again(self, reply: str, problem: str) -> str:
         # The model is shown its reply. In a small context the rows make way for it, if that helps.
         left = self._task.context and self._task.context - self.template.answer_tokens
-        said = shorten(spoken(reply).strip(), 6 * self.template.answer_tokens)
+        said = shorten(without_thinking(reply).strip(), 6 * self.template.answer_tokens)
         problem = shorten(problem, 2 * self.template.answer_tokens)
         for tail in (self.tail, self.tail.rpartition("\n\n")[2]):
             asked = (
