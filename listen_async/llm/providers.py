@@ -94,6 +94,8 @@ PROVIDERS = {
     ),
     "groq": Provider(
         url="https://api.groq.com/openai/v1",
+        url_variable="GROQ_BASE_URL",
+        root="/openai/v1",
         key_variables=("GROQ_API_KEY",),
         refuses={"schema": "llama-3"},
         service_tiers={"auto": "standard", "on_demand": "standard", "flex": "standard"}

@@ -1,5 +1,5 @@
 import json
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import pytest
 from hypothesis import given
@@ -131,7 +131,7 @@ def test_no_weights(reply, problem):
     ],
 )
 def test_other_thinking_marks_and_boxes(reply, label):
-    with suppress() if label else pytest.raises(Unusable):
+    with nullcontext() if label else pytest.raises(Unusable):
         assert read_choice(reply, PLACES) == PLACES.get(label)
 
 

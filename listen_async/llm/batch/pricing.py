@@ -23,7 +23,8 @@ def for_batch(endpoint: Endpoint) -> Endpoint:
     if provider.wire == "ollama":  # its own API has no batch files
         provider = replace(provider, wire="openai")
     price, _ = batch_price(model.name, model.price)
-    return replace(endpoint, provider=provider, model=replace(model, stream=None), price=price)
+    model = replace(model, stream=None, service_tier=None)
+    return replace(endpoint, provider=provider, model=model, price=price)
 
 
 @cache
