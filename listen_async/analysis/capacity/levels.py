@@ -22,7 +22,8 @@ _NUMBERS = (
 _TEXTS = ("phase", "status", "error", "rejected")
 _KEEPING_UP = 0.8  # of the offered rate; chance alone can take a short level nearly this low
 _BUSY_CPU = 0.8
-_TOLERATED_LAG_S, _TOLERATED_LAG_SHARE = 0.005, 0.05
+# A request takes several turns of a late event loop, so its timing is out by several times the lag.
+_TOLERATED_LAG_S, _TOLERATED_LAG_SHARE = 0.005, 0.01
 
 
 def least_replies(percent: int) -> int:
