@@ -19,15 +19,15 @@ from listen_async.llm.profile import Profile
 from listen_async.llm.request import Reply, Request, RequestTemplate
 from listen_async.llm.tokens import PROMPT_CUT, cut_error
 from listen_async.llm.wire import SEED, TAIL, WIRES, Settings
+from listen_async.options import options_of
 
 _MOST_CUT = 32  # replies in a row to a cut prompt, each paid for and of no use
-_SAMPLING = ("reasoning_effort", "temperature", "top_p")
+_SAMPLING = [name for name in options_of(Sampling) if name != "max_tokens"]  # the cap is apart
 
 # How an error names each setting. The first that was sent and is named is taken as the cause.
 _MENTIONS = {
+    **{name: rf"\b{name.replace('_', '_?')}\b" for name in reversed(_SAMPLING)},
     "reasoning_effort": r"\b(reasoning.)?effort\b|support thinking|think value",
-    "top_p": r"\btop_?p\b",
-    "temperature": r"\btemperature\b",
     "service_tier": r"service.tier",
     "schema": r"response_format|output_config|text\.format|schema|grammar",
     "prefix": r"prompt_cache|cache_control",
@@ -84,6 +84,7 @@ class Bodies:
         for name, value in _chosen(sampling).items():
             # A function gets only the prompt. A setting on its `Model` states what it does itself.
             unsent = model.function and getattr(model, name) is None
+            # A model with fixed sampling still takes the value that it is fixed at.
             if unsent or (name in self._refused and value != 1):
                 raise BadInput(f"{model.entry} takes no {name}. {_advice(name)}.")
             if name in model.extra_fields:
@@ -191,8 +192,7 @@ class Bodies:
             cap=cap,
             cap_field=cap_field,
             seed=SEED if "seed" in sent else None,
-            temperature=sampling.temperature,
-            top_p=sampling.top_p,
+            sampling={k: v for k, v in _chosen(sampling).items() if k != "reasoning_effort"},
             reasoning_effort=sampling.reasoning_effort,
             schema=schema if "schema" in sent else None,
             prefix="prefix" in sent,

@@ -5,7 +5,7 @@ import os
 import ssl
 import sys
 from collections.abc import Callable, Mapping
-from time import monotonic
+from time import perf_counter
 from typing import Protocol
 from urllib.request import getproxies, proxy_bypass
 
@@ -94,7 +94,7 @@ class Http:
     async def send(self, request: Request, body: bytes) -> Reply:
         (url, wire), endpoint = self._targets[request.route], self._endpoint
         payload = aiohttp.BytesPayload(body, content_type="application/json")
-        started, stream = monotonic(), None
+        started, stream = perf_counter(), None
         try:
             # A redirect would carry an `api-key` header to another host.
             response = await self._session.post(url, data=payload, allow_redirects=False)
@@ -106,7 +106,7 @@ class Http:
                 stream = wire.stream()
                 async with response:
                     while data := await response.content.readany():
-                        stream.feed(data, monotonic() - started)
+                        stream.feed(data, perf_counter() - started)
                 reply = stream.reply(endpoint.price)
             else:  # reading frees the connection, whatever happens
                 reply = wire.read(await response.read(), endpoint.price)

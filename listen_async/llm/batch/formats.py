@@ -52,7 +52,7 @@ START = rb'(\{"requests":\[\n)?\{"custom_id":"\w+","(method|params)"'  # of any 
 def format_of(endpoint: Endpoint) -> Format:
     if endpoint.provider.wire == "anthropic":
         return _ANTHROPIC
-    route = "/v1/responses" if endpoint.provider.wire == "responses" else "/v1/chat/completions"
+    route = "/v1/responses" if endpoint.routes[0].wire == "responses" else "/v1/chat/completions"
     line = b'{"custom_id":"%s","method":"POST","url":"' + route.encode() + b'","body":%s}'
     if endpoint.name.startswith("groq/"):
         return Format(line, route, most_bytes=_GROQ_BYTES)

@@ -27,8 +27,7 @@ def _body(settings: Settings) -> dict[str, Any]:
     return given(
         model=settings.model,
         max_tokens=settings.cap,
-        temperature=settings.temperature,
-        top_p=settings.top_p,
+        **settings.sampling,
         service_tier=settings.service_tier,
         output_config=given(effort=settings.reasoning_effort, format=output_format) or None,
         stream=settings.stream or None,

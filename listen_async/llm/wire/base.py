@@ -48,8 +48,7 @@ class Settings:
     cap: int
     cap_field: str
     seed: str | None
-    temperature: float | None
-    top_p: float | None
+    sampling: dict[str, Any]  # the settings that every API spells as we do, such as temperature
     reasoning_effort: str | None
     schema: dict[str, Any] | None
     prefix: bool  # whether to mark the head for the provider's prefix cache

@@ -24,8 +24,7 @@ def _body(settings: Settings) -> dict[str, Any]:
         num_predict=settings.cap,
         num_ctx=settings.context,
         # These are the defaults of Ollama's /v1, whose replies have the same cache keys.
-        temperature=1.0 if settings.temperature is None else settings.temperature,
-        top_p=1.0 if settings.top_p is None else settings.top_p,
+        **{"temperature": 1.0, "top_p": 1.0} | settings.sampling,
     )
     return given(
         options=options,

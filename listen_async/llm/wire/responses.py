@@ -34,8 +34,7 @@ def _body(settings: Settings) -> dict[str, Any]:
         max_output_tokens=settings.cap,
         store=False,  # or the provider keeps the user's table
         reasoning=given(effort=settings.reasoning_effort) or None,
-        temperature=settings.temperature,
-        top_p=settings.top_p,
+        **settings.sampling,
         service_tier=settings.service_tier,
         text=settings.schema and {"format": schema},
         prompt_cache_options=PREFIX_OPTIONS if settings.prefix else None,
