@@ -31,14 +31,13 @@ class Kind(Enum):
 class Fault(Exception):
     """`maybe_billed` is true wherever the provider may have run the request."""
 
-    said = ""  # the provider's own words, without secrets
-
     def __init__(
         self, kind: Kind, message: str, wait: float | None = None, *, maybe_billed: bool = False
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.wait = wait
+        self.said = message  # `classify` narrows it to the provider's own words
         self.maybe_billed = maybe_billed or kind in (Kind.BROKEN, Kind.LATE)
 
 

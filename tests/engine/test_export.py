@@ -69,6 +69,15 @@ def test_a_refused_setting_is_shown_and_left_out_of_the_next_export():
     assert run_to_the_end(server)[0].complete
 
 
+def test_a_refused_temperature_is_never_left_out_of_an_export():
+    server = BatchProvider(refuses=("temperature",))
+    export(temperature=0.2)
+    Path("output.jsonl").write_bytes(server.answer(read("requests.jsonl")))
+    run("cache", "import", "output.jsonl")
+    with pytest.raises(BadInput, match="--temperature default"):
+        export(temperature=0.2)
+
+
 def test_a_request_that_is_always_refused_is_explained_and_not_exported_again():
     server = BatchProvider(line=lambda *_: (400, "Not that."))
     result, exports = run_to_the_end(server)

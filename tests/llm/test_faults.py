@@ -196,7 +196,7 @@ def test_half_an_emoji_or_an_odd_bill_spoils_no_reply(provider, cost):
         (429, b'{"error": {"message": "You exceeded your current quota"}}', Kind.LIMIT),
         (429, b'{"error": {"message": "Request too large for gpt on tokens"}}', Kind.TOO_LONG),
         (400, b'{"error": {"code": "context_length_exceeded"}}', Kind.TOO_LONG),
-        (400, b'{"error": {"code": "json_validate_failed"}}', Kind.FILTERED),
+        (400, b'{"error": {"code": "content_filter"}}', Kind.FILTERED),
         (200, b'{"error": {"code": 429, "message": "Slow down"}}', Kind.LIMIT),
         (200, b"<html>", Kind.BROKEN),
         (503, b"<html>Open 24 hours per day</html>", Kind.OVERLOADED),

@@ -6,6 +6,7 @@ from listen_async.engine.backends.base import Backend, Done, leave_unanswered
 from listen_async.engine.cell import Cell
 from listen_async.engine.dry_run import Estimate
 from listen_async.engine.replicate import Replicate
+from listen_async.errors import BadInput
 from listen_async.llm.batch.account import Account
 from listen_async.llm.batch.exports import ExportFiles
 from listen_async.llm.batch.imports import Refusals
@@ -13,6 +14,7 @@ from listen_async.llm.batch.pricing import batch_price
 from listen_async.llm.bodies import Bodies
 from listen_async.llm.budget import Budget
 from listen_async.llm.endpoint import Endpoint
+from listen_async.llm.faults import Fault
 from listen_async.llm.profile import Profile
 from listen_async.llm.request import Request
 from listen_async.llm.usage import Usage
@@ -60,7 +62,11 @@ class Export(Backend):
 
     def _heed_refusal(self, request: Request) -> None:
         if fault := self._refusals.faults.get(request.key):
-            if self._bodies.adapt(fault, request, self._bodies.encoded(request)):
+            try:
+                adapted = self._bodies.adapt(fault, request, self._bodies.encoded(request))
+            except Fault as fatal:  # the model refuses a setting that the user chose
+                raise BadInput(str(fatal)) from None
+            if adapted:
                 # The model's other requests change too, so their refusals no longer hold.
                 self._refusals.forget(self._endpoint.source)
             else:

@@ -12,7 +12,7 @@ import orjson
 from msgspec import DecodeError, Raw, Struct, json
 
 from listen_async.llm.endpoint import Endpoint, redact
-from listen_async.llm.faults import Fault, Kind, classify
+from listen_async.llm.faults import Fault, Kind, classify, rejected_reply
 from listen_async.llm.prices import Price
 from listen_async.llm.request import Reply
 from listen_async.llm.wire import WIRES, NoReply
@@ -181,6 +181,9 @@ def read_result(
     status = next((_STATUSES[words] for words in _STATUSES if re.search(words, name)), 500)
     if response and response.status_code >= 400:
         status = response.status_code
+    if reply := rejected_reply(body):
+        reply.text = redact(reply.text, secrets)
+        return Result(key, reply, billed=True)
     fault = classify(status, {}, body, secrets)
     if fault.kind is Kind.FILTERED:
         return Result(key, Reply("", "refusal", 0, 0, 0, 0, 0.0))
