@@ -228,6 +228,8 @@ def _flag(name: str) -> str:
 
 
 def _advice(name: str) -> str:
+    if name == "stream":  # `latency` streams unless it is told not to
+        return "Give --no-stream"
     flag = _flag(name)
     unset = f", or give `{flag} default` where a study or sweep file sets it"
     return f"Leave out {flag}{unset if name in _SAMPLING else ''}"

@@ -1,6 +1,7 @@
 """Sends one model's requests and times them. It never retries, and never holds a request back."""
 
 import asyncio
+import math
 from collections.abc import Iterator
 from time import perf_counter, time
 
@@ -60,6 +61,8 @@ class Sender:
         self._transport, self._budget, self._usage = transport, budget, usage
         self._timeout_s = endpoint.timeout_s
         self._free = endpoint.provider.local and not endpoint.model.price
+        self._highest_cap: int | None = None
+        self._forecast_usd = 0.0  # the worst case of a request, before anything was learned
         self._dearest_usd = 0.0
         self._in_flight = 0
         self._epoch = time() - perf_counter()  # so that setting the clock cannot bend a round
@@ -67,22 +70,21 @@ class Sender:
     async def warm_up(self) -> None:
         """Connect, have the model loaded, and learn which settings it refuses. No later request
         changes what is sent, so all loads are measured alike."""
-        latencies, faults = list[float](), list[Fault]()
+        latencies, failures, fault = list[float](), 0, None
         for _ in range(WARM_UP_REQUESTS):
-            prompt = next(self._prompts)
-            request, encoded = prompt.request, self._bodies.encoded(prompt.request)
+            prompt, encoded = self._next()
             fault = await self._send(prompt, encoded, "warm-up", None)
-            if request.reply:
-                latencies.append(self.samples[-1].latency_s)
-                self._learn(request, request.reply)
-            elif fault and fault.kind is Kind.LOADING:
-                await asyncio.sleep(_LOADING_S)
-            elif fault and not (
-                fault.kind is Kind.INVALID and self._bodies.adapt(fault, request, encoded)
-            ):
-                faults.append(fault)
-            done = len(latencies) == _WARM_UP_REPLIES or len(faults) == _WARM_UP_FAILURES
-            if done or self.stopped:
+            try:
+                if prompt.request.reply:
+                    latencies.append(self.samples[-1].latency_s)
+                    self._learn(prompt.request, prompt.request.reply)
+                elif fault and fault.kind is Kind.LOADING:
+                    await asyncio.sleep(_LOADING_S)
+                elif fault and not self._adapt(fault, prompt.request, encoded):
+                    failures += 1
+            except Fault as fatal:
+                self._stop(str(fatal))
+            if self.stopped or len(latencies) == _WARM_UP_REPLIES or failures == _WARM_UP_FAILURES:
                 break
         self.unloaded_s = min(latencies, default=0.0)
         if fault and not latencies and fault.kind in _HOPELESS:
@@ -92,8 +94,11 @@ class Sender:
 
     async def send(self, phase: str, due: float | None = None) -> None:
         """Send the next prompt. With `due`, its times count from that moment."""
+        await self._send(*self._next(), phase, due)
+
+    def _next(self) -> tuple[Prompt, Encoded]:
         prompt = next(self._prompts)
-        await self._send(prompt, self._bodies.encoded(prompt.request), phase, due)
+        return prompt, self._bodies.encoded(prompt.request, self._highest_cap)
 
     async def _send(
         self, prompt: Prompt, encoded: Encoded, phase: str, due: float | None
@@ -101,6 +106,7 @@ class Sender:
         request, price = prompt.request, self._endpoint.price
         body = self._bodies.body(request, encoded)
         worst = max(price.worst(len(body), encoded.cap), self._dearest_usd) if price else 0.0
+        self._forecast_usd = self._forecast_usd or worst
         # To wait for the budget would lower the load unseen, so the measurement ends instead.
         if self.stopped or not self._budget.try_reserve(worst, whole_cap=True):
             self._usage.over_budget |= not self.stopped
@@ -163,9 +169,23 @@ class Sender:
                 setattr(reply, name, seconds + sample.late_s)
 
     def _learn(self, request: Request, reply: Reply) -> None:
+        """Raises a fatal `Fault` if going on would waste money."""
         self._bodies.learn(request, reply)
         if is_cut(request):
-            self._stop(cut_error(request))
+            raise Fault(Kind.FATAL, cut_error(request))
+        if self._budget.cap == math.inf and (reply.cost_usd or 0) > self._forecast_usd > 0:
+            raise Fault(
+                Kind.FATAL,
+                f"A reply of {reply.output_tokens} tokens cost more than a dry run allows for, as "
+                "happens with a model that thinks first. Give --budget or --max-tokens to go on",
+            )
+
+    def _adapt(self, fault: Fault, request: Request, encoded: Encoded) -> bool:
+        """Whether later requests will be sent differently. Raises a fatal `Fault`."""
+        refused = fault.kind in (Kind.INVALID, Kind.TOO_LONG)
+        adapted = refused and self._bodies.adapt(fault, request, encoded)
+        self._highest_cap = request.highest_cap or self._highest_cap
+        return adapted
 
     def _stop(self, cause: str) -> None:
         if not self.stopped:

@@ -86,6 +86,12 @@ def test_thin_percentiles_are_named():
     assert [level.too_few_for for level in levels] == [["p95", "p99"], ["p99"]]
 
 
+def test_a_stored_folder_of_version_1_opens():
+    (level,) = report(Path(__file__).with_name("version-1"), out="page.html").levels
+    assert (level.concurrency, level.requests, level.usable_rate) == (2, 4, 1)
+    assert level.ttft_p50_s == pytest.approx(0.05, abs=0.02)
+
+
 def test_a_folder_that_cannot_be_reported_says_why():
     reported({Load(1): closed(1, 4, 1)})
     with pytest.raises(BadInput, match="its own report"):

@@ -9,6 +9,7 @@ from aiohttp import web
 import listen_async
 from listen_async import BadInput, Model
 from tests.provider import Provider
+from tests.provider.server import STREAM_FAULTS
 from tests.running import bench, rows
 
 
@@ -77,11 +78,39 @@ def test_a_refusal_is_a_result_and_is_not_retried(provider):
 
 
 def test_a_refused_setting_is_learned_in_the_warm_up():
-    with Provider(refuses=("temperature", "seed", "response_format")) as provider:
-        result = latency(provider, concurrency=4, temperature=0.5)
+    with Provider(refuses=("seed", "response_format")) as provider:
+        result = latency(provider, concurrency=4)
     assert result.levels[0].failed == 0
-    assert [request.status for request in provider.requests].count(400) == 3
-    assert any("does not take temperature" in note for note in result.notes)
+    assert [request.status for request in provider.requests].count(400) == 2
+
+
+@pytest.mark.parametrize(
+    ("dialect", "model"),
+    [("custom", "custom/m"), ("anthropic", "anthropic/m"), ("ollamachat", "ollama/m")],
+)
+def test_tokens_are_timed_and_counted_on_each_wire(dialect, model, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-made-up")
+    with Provider(dialect=dialect, latency=0.05, token_s=0.004, reasoning=8) as provider:
+        result = latency(provider, models=model, concurrency=4, rate=100)
+    assert sum(result.requests["output_tokens"].to_pylist()) == provider.ledger.output
+    for level in result.levels:
+        assert 0.049 < level.ttft_p50_s < level.first_answer_p50_s < level.latency_p50_s
+        assert 0.002 < level.inter_token_p50_s < 0.02 and level.usable_rate == 1
+
+
+@pytest.mark.parametrize("fault", STREAM_FAULTS)
+def test_a_broken_stream_is_a_failed_request(provider, fault):
+    provider.script = lambda _, number: fault if number == 5 else None
+    result = latency(provider, concurrency=1, price=(1, 2))
+    assert (result.levels[0].failed, result.levels[0].usable_rate) == (1, 1)
+    assert result.cost_usd < billed(provider) <= result.cost_usd + result.unconfirmed_usd
+
+
+def test_unforeseen_thinking_is_not_paid_for_without_a_budget():
+    with Provider(reasoning=2000) as provider:
+        stopped = latency(provider, concurrency=2, price=(1, 2))
+        assert provider.received == 2 and "--budget" in stopped.problems[0]
+        assert latency(provider, concurrency=2, price=(1, 2), budget=1).levels[0].usable_rate == 1
 
 
 def test_a_reply_that_never_comes_fails_at_the_timeout(provider):
@@ -92,14 +121,20 @@ def test_a_reply_that_never_comes_fails_at_the_timeout(provider):
 
 
 @pytest.mark.parametrize(
-    ("server", "cause", "sent"), [({"key": "right"}, "key", 1), ({"context": 64}, "context", 1)]
+    ("server", "cause"),
+    [
+        ({"key": "right"}, "key"),
+        ({"context": 64}, "context"),
+        ({"refuses": ("temperature",)}, "--temperature"),
+        ({"refuses": ("stream",)}, "--no-stream"),
+    ],
 )
-def test_a_model_that_cannot_work_is_stopped_and_the_others_go_on(provider, server, cause, sent):
+def test_a_model_that_cannot_work_is_stopped_and_the_others_go_on(provider, server, cause):
     with Provider(**server) as broken:
         models = [Model("custom/bad", base_url=broken.url), "custom/good"]
-        result = latency(provider, models=models, concurrency=2)
+        result = latency(provider, models=models, concurrency=2, temperature=0.5)
     assert [level.model for level in result.levels] == ["custom/good"]
-    assert broken.received == sent and cause in result.problems[0] and not result.complete
+    assert broken.received == 1 and cause in result.problems[0] and not result.complete
 
 
 def test_a_server_that_refuses_everything_ends_the_search(provider):
