@@ -47,7 +47,7 @@ def command(
 ) -> bool:
     """Pick the row of TABLE that best suits a preference in plain language.
 
-    TABLE is CSV, TSV, xlsx, Parquet, JSON or JSON Lines, or - for standard input.
+    TABLE is CSV, TSV, a workbook, Parquet, JSON or JSON Lines, or - for standard input.
 
     \b
     listen-async select flats.xlsx "two children, no car, at most 1,400 a month" --model ollama/NAME

@@ -74,10 +74,12 @@ def _add_rubric(
     playoff = outcome.detail["agreement"] is not None
     unfit = {one["item"]: one["quote"] for one in outcome.detail["unfit"]}
     best, doubts = dict(outcome.groups), list(outcome.problems)
+    added_since = False
     if memory and inputs.start and not feedback:
         earlier, read_on = memory.decision, scores.rules.readings != inputs.start.readings
         if order := memory.restore(scores, items, read_on=read_on):
             playoff, unfit, items = earlier.playoff, memory.unfit(), order[: options.top]
+            added_since = playoff and (earlier.added_since or memory.has_new_rows)
             selection.votes = {items[0]: 1}
             if inputs.per:
                 best = _as_listed(best, inputs.table[inputs.per], order)
@@ -90,7 +92,9 @@ def _add_rubric(
                 doubts += again
                 selection.problems[:0] = again
 
-    explainer = Explainer(scores, inputs.rows, items, playoff=playoff, unfit=unfit)
+    explainer = Explainer(
+        scores, inputs.rows, items, playoff=playoff, unfit=unfit, added_since=added_since
+    )
     selection.entries = explainer.entries(items)
     selection.reasons = explainer.reasons()
     selection.why_not = [explainer.why_not(row) for row in inputs.explained]
@@ -121,6 +125,7 @@ def _add_rubric(
         groups=[_shown(group.best, group.value) for group in selection.groups],
         unfit=[_shown(plain_entry(inputs.rows, row), quote) for row, quote in unfit.items()],
         playoff=playoff,
+        added_since=added_since,
         proven=outcome.proven,
         why=selection.why,
         problems=doubts,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from listen_async.decision.explanation import Entry
 from listen_async.decision.memory import Changes
 from listen_async.decision.reasons import number
+from listen_async.decision.rows import label
 from listen_async.engine.result import forecast
 from listen_async.wording import count
 
@@ -44,7 +45,8 @@ def describe(selection: Selection) -> Description:
         return Description(problems=selection.problems)
     entries, first = selection.entries, selection.entries[0]
     if selection.item is not None:
-        title = f"{'Best so far' if selection.problems else 'Best'}: {first.label}"
+        best = "Best so far" if selection.problems else "Best"
+        title = f"{best}: {label(first.name, first.line, 200)}"
     else:
         title = _NO_MATCH if selection.detail.get("proven", True) else "No match is found yet."
     misses = [f"{_sentence(e.label)}: {'; '.join(e.lacks)}." for e in entries if e.misses]
@@ -122,9 +124,9 @@ def _columns(selection: Selection) -> list[str]:
 def _groups(selection: Selection) -> Section:
     per = selection.per or ""
     names = [name for name in _columns(selection) if name not in (per, selection.naming)]
-    del names[_BY_GROUP:]
+    names = list(filter(None, [selection.naming != per and selection.naming, *names[:_BY_GROUP]]))
     rows = [
-        [group.value, group.best.label, *(group.best.row[name] for name in names)]
+        [group.value, str(group.best.line), *(group.best.row[name] for name in names)]
         for group in selection.groups
         if not group.best.misses
     ]
@@ -134,7 +136,7 @@ def _groups(selection: Selection) -> Section:
         for group in selection.groups
         if group.best.misses
     ]
-    return Section(f"Best by {per}", [[per, "Best", *names], *rows] if rows else [], lines)
+    return Section(f"Best by {per}", [[per, "Row", *names], *rows] if rows else [], lines)
 
 
 def _changes(changes: Changes | None, entries: Sequence[Entry]) -> Iterator[str]:

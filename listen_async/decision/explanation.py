@@ -73,7 +73,8 @@ def plain_entry(rows: Rows, item: int, **scored: Any) -> Entry:
 
 class Explainer:
     """`order` is the shortlist. It departs from the rubric's order only after a `playoff`, in
-    which the model may have found some rows `unfit` for the words that it quoted."""
+    which the model may have found some rows `unfit` for the words that it quoted. `added_since`
+    says that the table has gained rows since then, which that playoff did not see."""
 
     def __init__(
         self,
@@ -83,9 +84,10 @@ class Explainer:
         *,
         playoff: bool,
         unfit: Mapping[int, str],
+        added_since: bool,
     ) -> None:
         self._scores, self._rows, self._order = scores, rows, order
-        self._playoff, self._unfit = playoff, unfit
+        self._playoff, self._unfit, self._added_since = playoff, unfit, added_since
         self._pick = order[0] if len(scores.matches) else None
         self._reasons = Reasons(scores)
         self.relaxer = Relaxer(self._reasons, rows, playoff=playoff)
@@ -129,7 +131,8 @@ class Explainer:
             said.append(self._against(row))
             better = self._reasons.advantages(row, pick) + self._reasons.margins(row, pick)
             if better:
-                name = self._rows.name(row) or self._rows.label(row).capitalize()
+                name = self._rows.name(row)
+                name = name if 0 < len(name) <= 30 else f"Row {self._rows.table.lines[row]}"
                 said[-1] += f" {name} does better on {listing(better[:_DIFFERENCES])}."
         return said
 
@@ -169,16 +172,20 @@ class Explainer:
     def _against(self, row: int, subject: str = "It", other: str = "") -> str:
         """Why the pick stands above another match."""
         pick, scores = self._order[0], self._scores
-        other, pronoun = other or self._rows.label(row), subject.lower()
-        if scores.place(pick) < scores.place(row):
-            if reason := self._reasons.deciding(pick, row):
-                known = " That counts only what has been read." * bool(scores.unknown[row])
-                return f"{subject} beats {other} {reason}.{known}"
-        elif reason := self._reasons.deciding(row, pick):
-            quote = self._unfit.get(row)
-            verdict = f"ruled that row out for “{quote}”" if quote else "preferred the pick"
-            return (
-                f"The rubric alone puts {other} ahead {reason}, but the model's playoff {verdict}."
-            )
-        judge = "the model's playoff" if self._playoff else "a random draw"
-        return f"The rubric scores {pronoun} the same as {other}, so {judge} decided."
+        other = other or self._rows.label(row)
+        known = " That counts only what has been read." * bool(scores.unknown[[pick, row]].any())
+        ahead = scores.place(pick) < scores.place(row)
+        reason = self._reasons.deciding(pick, row) if ahead else self._reasons.deciding(row, pick)
+        if reason and ahead:
+            return f"{subject} beats {other} {reason}.{known}"
+        if quote := self._unfit.get(row):
+            cause = f"the model's playoff ruled that row out for “{quote}”"
+        elif self._added_since:
+            cause = "the order follows a playoff that was held before the table gained rows"
+        elif self._playoff:
+            cause = "the model's playoff preferred the pick"
+        else:
+            cause = "a random draw decided"
+        if reason:
+            return f"The rubric alone puts {other} ahead {reason}, but {cause}.{known}"
+        return f"The rubric scores {subject.lower()} the same as {other}, and {cause}.{known}"

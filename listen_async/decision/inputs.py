@@ -37,7 +37,7 @@ class Inputs:
         self.rows = Rows(self.table)
         self.start = self._rubric()
         self.explained = list(dict.fromkeys(map(self.rows.find, options.why)))
-        self.per = None if self.options.per is None else self._per(self.options.per)
+        self.per = self._per(self.options.per) if self.options.per else None
 
     @property
     def may_need_reading(self) -> bool:

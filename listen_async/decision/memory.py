@@ -81,6 +81,10 @@ class Memory:
             if alike:
                 self._now[one.item] = max(alike, key=alike.__getitem__)
 
+    @property
+    def has_new_rows(self) -> bool:
+        return bool(self._new.any()) or not self._comparable
+
     def settles(self, per: str | None) -> bool:
         """Whether the earlier result was complete, and is asked for again as it was."""
         decision = self.decision

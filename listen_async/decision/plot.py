@@ -48,8 +48,9 @@ class Plot:
     def _scaled(self, axis: Axis) -> tuple[Floats, dict[float, str]]:
         from listen_async.analysis.drawing.scales import fitted
 
-        # A few outliers would squeeze all the other rows into a corner.
-        low, high = np.percentile(axis.values, [10, 90])
+        # Rows far from the matches would squeeze the shortlist into a corner.
+        near = axis.values[np.array(self.matches) | (self.places > 0)]
+        low, high = np.percentile(near if np.ptp(near) else axis.values, [10, 90])
         usual = np.abs(axis.values - (low + high) / 2) <= 2 * (high - low)
         scale = fitted(axis.values[usual | (self.places > 0) | (low == high)].astype(float))
         ticks = list(scale.ticks.items())

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 import numpy as np
 from msgspec.structs import replace
@@ -110,7 +111,7 @@ class Relaxer:
             relaxed = Scores(Rules(rubric, rules.table, rules.readings), scores.salt)
         except Unusable:  # Nothing is left of the rubric.
             return None
-        first, *second = relaxed.leaders(2)
+        first, *second = relaxed.leaders(2, self._rows.identity)
         if first.broken or not scores.misses(first.row):
             return None
         close = any((one.broken, one.bands) == (0, first.bands) for one in second)
@@ -131,9 +132,9 @@ def _limit(short: Shortfall) -> str | float:
         return words.quantity(short.value, short.kind)
     if len(f"{short.value:.12g}") < 10 or short.value.is_integer():
         return float(f"{short.value:.12g}")
-    step = 10.0 ** min(math.floor(math.log10(abs(short.value))) - 3, 0)
-    outwards = math.ceil if short.value > short.limit else math.floor
-    return float(f"{outwards(short.value / step) * step:.12g}")
+    outwards = ROUND_CEILING if short.value > short.limit else ROUND_FLOOR
+    digits = max(len(f"{abs(short.value):.0f}"), 4)
+    return float(Context(digits, outwards).create_decimal(f"{short.value:.12g}"))
 
 
 def _widened(old: Condition, short: Shortfall, limit: Value) -> Condition:

@@ -25,8 +25,8 @@ def link(cell: str) -> str:
     return cell.strip() if _LINK.fullmatch(cell.strip()) else ""
 
 
-def label(name: str, line: int) -> str:
-    return f"{name} (row {line})" if name else f"row {line}"
+def label(name: str, line: int, longest: int = 50) -> str:
+    return f"{shorten(name, longest)} (row {line})" if name else f"row {line}"
 
 
 class Rows:
@@ -40,10 +40,14 @@ class Rows:
 
     def name(self, row: int) -> str:
         cell = self.naming.cells[row].as_py() if self.naming else ""
-        return shorten(" ".join(cell.split()), 70)
+        return shorten(" ".join(cell.split()), _LONGEST_NAME)
 
     def label(self, row: int) -> str:
         return label(self.name(row), self.table.lines[row])
+
+    def identity(self, row: int) -> tuple[str, ...]:
+        """Rows that differ only in an id are one option."""
+        return tuple(column.cells[row].as_py() for column in self.table.shown)
 
     def link(self, row: int) -> str:
         links = filter(None, map(link, self.table.row(row).values()))

@@ -66,6 +66,7 @@ class Decision(msgspec.Struct, frozen=True, kw_only=True):
     groups: list[Shown] = []
     unfit: list[Shown] = []
     playoff: bool = False  # whether the model ordered the shortlist
+    added_since: bool = False  # whether the table has gained rows since that playoff
     proven: bool = True  # whether no unread row could have won
     why: str = ""
     problems: list[str] = []

@@ -6,6 +6,8 @@ import pytest
 import listen_async
 from listen_async import BadInput
 from tests.judge import FLATS, LARGEST_UNDER_1400, flats, reading
+from tests.rubric.drive import TRIPS
+from tests.rubric.test_fuzz import invent
 from tests.running import run_json
 
 
@@ -149,3 +151,20 @@ def test_the_best_of_each_group_comes_from_one_rubric(select, provider):
     assert groups[1]["row"]["note"] == "big garden" and groups[2]["nearest"]["item"] == 3
     assert sum("Write the rubric" in request.prompt for request in provider.requests) == 1
     assert "Is there a garden? Yes (“garden”)." in repr(found)
+
+
+@pytest.mark.filterwarnings("error")
+def test_any_valid_rubric_is_explained_drawn_and_resumed():
+    valid = 0
+    for seed in range(100):
+        try:
+            found = apply(invent(random.Random(seed)), TRIPS, why=TRIPS.lines, per="line", top=6)
+        except BadInput:
+            continue
+        valid += 1
+        assert sorted(one.place for one in found.why_not) == [1, 2, 3, 4, 5, 6]
+        assert all(len(e.lacks) == len(e.misses) and all(e.lacks) for e in found.entries)
+        assert "playoff" not in found._repr_html_() and json.dumps(found.to_dict(), allow_nan=False)
+        found.save("d.json")
+        assert listen_async.select(TRIPS, from_="d.json").items == found.items
+    assert valid > 30

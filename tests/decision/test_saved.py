@@ -65,6 +65,10 @@ def test_the_order_of_a_playoff_outlives_sorting_and_new_rows(select, provider, 
     assert names(moved) == ["Birch", "Cedar"] and moved.changes.same_shortlist
     assert (moved.item, moved.changes.new_rows, moved.changes.gone_rows) == (3, 1, 0)
 
+    flats("\n".join([HEADER, *ROWS, "Gum;700 €;90 m²;new"]))
+    said = listen_async.select(from_="d.json", why="Gum").why_not[0].reason
+    assert "before the table gained rows" in said and "preferred" not in said
+
     flats("\n".join([HEADER, "Fir;700 €;99 m²;huge", *ROWS[1:]]))
     grown = listen_async.select(from_="d.json")
     assert names(grown) == ["Fir", "Birch"] and "Fir (row 2), a new row" in repr(grown)
