@@ -25,16 +25,20 @@ async def measure(url: str, rows: int, algorithm: str) -> tuple[object, ...]:
         async with Session("custom/judge", **options) as session:
             job = asyncio.gather(*(session.select(table, f"Wish {n}") for n in range(100)))
             stall = await longest_stall(job)
+        reads = len({id(selection.table) for selection in job.result()})
         calls = sum(selection.calls for selection in job.result())
     seconds = perf_counter() - started
-    return f"{rows:,}", algorithm, f"{calls:,}", f"{seconds:.1f} s", f"{1000 * stall:.0f} ms"
+    times = f"{seconds:.1f} s", f"{1000 * stall:.0f} ms"
+    return f"{rows:,}", algorithm, reads, f"{calls:,}", *times
 
 
 def main() -> None:
     with provider(latency=0.05) as served:
         cases = (100, "tournament"), (100, "utility"), (10_000, "utility")
         rows = (asyncio.run(measure(served.url, *case)) for case in cases)
-        print_table(["Rows", "Algorithm", "Calls", "Time", "Longest stall"], rows)
+        print_table(
+            ["Rows", "Algorithm", "Reads of the file", "Calls", "Time", "Longest stall"], rows
+        )
 
 
 if __name__ == "__main__":

@@ -124,7 +124,9 @@ def _columns(selection: Selection) -> list[str]:
 def _groups(selection: Selection) -> Section:
     per = selection.per or ""
     names = [name for name in _columns(selection) if name not in (per, selection.naming)]
-    names = list(filter(None, [selection.naming != per and selection.naming, *names[:_BY_GROUP]]))
+    del names[_BY_GROUP:]
+    if selection.naming and selection.naming != per:
+        names.insert(0, selection.naming)
     rows = [
         [group.value, str(group.best.line), *(group.best.row[name] for name in names)]
         for group in selection.groups
