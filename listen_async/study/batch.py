@@ -45,7 +45,7 @@ def _check(cells: list[Cell], options: BenchOptions) -> None:
             )
         if endpoint.model.stream:
             raise BadInput("--batch and --stream do not go together: a batch is not streamed.")
-        if getattr(endpoint.model, "service_tier", None):
+        if endpoint.model.service_tier:
             raise BadInput("--batch and --service-tier do not go together: a batch has no tier.")
         if options.cancel_batch and endpoint.lacks:
             raise BadInput(endpoint.lacks)

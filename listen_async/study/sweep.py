@@ -110,7 +110,7 @@ class Sweep:
             usage = update.usage
             spending = folder.Spending(
                 before.charged_usd + update.charged_usd,
-                before.unconfirmed_usd + round(update.charged_usd - usage.spent_usd, 12),
+                round(before.unconfirmed_usd + update.charged_usd - usage.spent_usd, 12),
             )
             try:
                 if spending != recorded:

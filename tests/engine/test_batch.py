@@ -254,6 +254,13 @@ def test_a_line_that_never_succeeds_is_explained(serve, dialect, outcome, jobs_r
 def test_a_refused_setting_is_dropped_in_the_next_wave(serve):
     server = serve(refuses=("seed",))
     assert bench(server).complete and len(server.jobs) == 3
+    assert bench(server, seed=1, out="other").complete and len(server.jobs) == 5
+
+
+def test_a_refused_temperature_stops_the_model(serve):
+    server = serve(refuses=("temperature",))
+    result = bench(server, temperature=0.5)
+    assert "refuses this temperature" in result.problems[0] and len(server.jobs) == 1
 
 
 def test_a_job_that_the_provider_cannot_find_is_kept_until_it_is_given_up(serve):
@@ -279,6 +286,7 @@ def test_a_wrong_key_stops_it_and_is_charged_nothing(serve, monkeypatch):
         ({"models": "simulated"}, "needs a --model"),
         ({"workers": 2}, "--workers"),
         ({"stream": True}, "--stream"),
+        ({"service_tier": "flex"}, "--service-tier"),
         ({"export_requests": "requests.jsonl"}, "--export-requests"),
     ],
 )
@@ -298,3 +306,15 @@ def test_a_dry_run_prices_the_batch_and_counts_its_waves(serve):
     assert "not halved" in run(*command(server), "--dry-run").stdout.replace("\n", " ")
     unlisted = bench(server, models="groq/llama-3.3-70b-versatile", **options)
     assert "No batch rate is known" in repr(unlisted)
+
+
+def test_a_tight_budget_lowers_the_cap_and_asks_again_for_what_that_cuts_off(serve):
+    def line(custom_id, body, job):
+        server.reasoning = 900 if len(server.billed) >= 59 else 0
+
+    server, options = serve(line=line), {"replicates": 20, "price": PRICE}
+    result = bench(server, budget=0.1, **options)
+    assert result.complete and len(server.jobs) < 12
+    assert sorted(server.billed.values()) == [1] * 59 + [2] and result.calls == 60
+    assert charged() == pytest.approx(bill(server))
+    assert not any(row["reask"] for row in running.rows("out", "calls"))

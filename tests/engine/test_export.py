@@ -66,7 +66,30 @@ def test_a_refused_setting_is_shown_and_left_out_of_the_next_export():
     export()
     Path("output.jsonl").write_bytes(server.answer(read("requests.jsonl")))
     assert "Unsupported parameter: 'seed'" in run("cache", "import", "output.jsonl").stderr
-    assert run_to_the_end(server)[0].complete
+    result, exports = run_to_the_end(server)
+    assert result.complete and exports == 2
+
+
+def test_a_refused_temperature_ends_the_exports():
+    result, exports = run_to_the_end(BatchProvider(refuses=("temperature",)), temperature=0.5)
+    assert exports == 1 and "refuses this temperature" in result.problems[0]
+
+
+def test_an_export_learns_that_a_model_thinks():
+    server = BatchProvider(dialect="custom", reasoning=2000)
+    result, exports = run_to_the_end(server, "custom/judge")
+    assert result.complete and exports == 3
+
+
+def test_a_model_with_no_chat_api_is_exported_for_the_responses_api():
+    export()
+    server = BatchProvider(line=lambda *_: (404, "This model is only supported in v1/responses."))
+    Path("output.jsonl").write_bytes(server.answer(read("requests.jsonl")))
+    import_cache("output.jsonl")
+    export()
+    assert {(line["url"], "input" in line["body"]) for line in read("requests.jsonl")} == {
+        ("/v1/responses", True)
+    }
 
 
 def test_a_refused_temperature_is_never_left_out_of_an_export():
@@ -134,3 +157,13 @@ def test_any_line_is_a_reply_or_has_a_cause(line):
             orjson.dumps(line | {"custom_id": "0" * 64}), lambda _: None, []
         )
         assert result.reply or result.cause
+
+
+def test_a_refusal_is_forgotten_once_a_live_run_has_learned_from_it(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "key")
+    with BatchProvider(refuses=("seed",)) as server:
+        export(base_url=server.url)
+        Path("output.jsonl").write_bytes(server.answer(read("requests.jsonl")))
+        import_cache("output.jsonl")
+        assert export(base_url=server.url, export_requests=None, seed=1, out="live").complete
+        assert export(base_url=server.url).exported == 8

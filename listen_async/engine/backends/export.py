@@ -9,6 +9,7 @@ from listen_async.engine.replicate import Replicate
 from listen_async.errors import BadInput
 from listen_async.llm.batch.account import Account
 from listen_async.llm.batch.exports import ExportFiles
+from listen_async.llm.batch.formats import Format, format_of
 from listen_async.llm.batch.imports import Refusals
 from listen_async.llm.batch.pricing import batch_price
 from listen_async.llm.bodies import Bodies
@@ -41,13 +42,21 @@ class Export(Backend):
         self._files, self._refusals, self._usage = files, refusals, usage
         self._budget, self._estimates, self._account = budget, estimates, account
         self._written: set[bytes] = set()  # two cells can share a request
+        self._formats: dict[int, Format] = {}  # by route
+        self._stopped = False
+        if profile.refusals.learned > refusals.saved:  # a live run has changed what we send
+            refusals.forget(endpoint.source)
 
     def submit(self, replicate: Replicate, requests: list[Request], done: Done) -> None:
-        if self._refusals.faults:
+        try:
             for request in requests:
                 self._heed_refusal(request)
+        except Fault as fatal:
+            self._stopped = True
+            self._usage.problems.append(f"{str(fatal).rstrip('.')}.")
+            self._refusals.forget(self._endpoint.source)
         new = [request for request in requests if request.key not in self._written]
-        if new and not any(request.error for request in requests):
+        if new and not (self._stopped or any(request.error for request in requests)):
             self._export(replicate, new)
         leave_unanswered(requests, done)
 
@@ -84,9 +93,12 @@ class Export(Backend):
                 worst += price.worst(len(body), encoded.cap)
         if self._estimates and not self._admit(replicate, worst):
             return
+        if encoded.route not in self._formats:
+            self._formats[encoded.route] = format_of(self._endpoint, encoded)
+        form = self._formats[encoded.route]
         for key, body in lines:
             self._written.add(key)
-            if path := self._files.add(self._endpoint, key, body):
+            if path := self._files.add(self._endpoint.source, form, key, body):
                 usage.export_files.append(str(path))
         usage.exported += len(lines)
         usage.exported_usd += likely

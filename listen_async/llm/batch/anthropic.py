@@ -8,8 +8,8 @@ from msgspec import Struct
 from yarl import URL
 
 from listen_async.llm.batch.api import BatchApi, Page, Status, reopened
-from listen_async.llm.batch.formats import decoder
 from listen_async.llm.batch.journal import BatchJob
+from listen_async.llm.wire.base import decoder
 
 _PATH = "messages/batches"
 

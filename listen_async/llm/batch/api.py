@@ -12,12 +12,12 @@ import aiohttp
 from msgspec import Struct
 from yarl import URL
 
-from listen_async.llm.batch.formats import decoder
 from listen_async.llm.batch.journal import BatchJob
-from listen_async.llm.endpoint import Endpoint, redact
-from listen_async.llm.faults import Fault, Kind, classify
-from listen_async.llm.transport import Http
+from listen_async.llm.endpoint import Endpoint
+from listen_async.llm.faults import Fault, classify
+from listen_async.llm.transport import connection_fault, open_session
 from listen_async.llm.wire import NoReply
+from listen_async.llm.wire.base import decoder
 
 T = TypeVar("T")
 _object = decoder(dict[str, Any])
@@ -51,8 +51,9 @@ class BatchApi(ABC):
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint, self._base = endpoint, URL(endpoint.url)
-        http = Http(endpoint, endpoint.timeout_s, lambda _: None)
-        self._session, self.secrets = http._session, http._secrets
+        if endpoint.provider.wire == "anthropic":  # its base URL may be given without the /v1
+            self._base = URL(endpoint.routes[0].url).parent.with_query(self._base.query)
+        self._session, self.secrets = open_session(endpoint, None)
         # A large file takes as long as it takes, so only silence counts as a time-out.
         self._timeout = aiohttp.ClientTimeout(sock_connect=10, sock_read=endpoint.timeout_s)
 
@@ -108,11 +109,7 @@ class BatchApi(ABC):
                 async for chunk in response.content.iter_any():
                     sink.write(chunk)
         except aiohttp.ClientError as error:
-            unsent = isinstance(
-                error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError
-            )
-            said = f"No answer from {self._endpoint.address}: {redact(str(error), self.secrets)}"
-            raise Fault(Kind.UNREACHABLE if unsent else Kind.BROKEN, said) from None
+            raise connection_fault(error, self._endpoint.address, self.secrets) from None
         return sink.getvalue() if isinstance(sink, BytesIO) else b""
 
     async def _json(

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from listen_async.files import check_output, replacing
-from listen_async.llm.batch.formats import START, Writer, format_of
-from listen_async.llm.endpoint import Endpoint
+from listen_async.llm.batch.formats import START, Format, Writer
 
 
 def check_target(path: Path) -> None:
@@ -24,7 +23,7 @@ class ExportFiles:
         self._path = path
         self.paths: list[Path] = []
         self.reserved_usd = 0.0  # what a budget must keep for the exported requests
-        self._writers: dict[bytes, Writer] = {}  # by model
+        self._writers: dict[tuple[bytes, str], Writer] = {}  # by model and API
         self._files = ExitStack()
 
     def __enter__(self) -> Self:
@@ -40,19 +39,19 @@ class ExportFiles:
         for old in set(_later_parts(self._path)).difference(self.paths):
             old.unlink()
 
-    def add(self, endpoint: Endpoint, key: bytes, body: bytes) -> Path | None:
+    def add(self, source: bytes, form: Format, key: bytes, body: bytes) -> Path | None:
         """Returns the file's path if this request begins a new one."""
-        writer = self._writers.get(endpoint.source)
+        writer = self._writers.get((source, form.route))
         if writer and writer.add(key, body):
             return None
-        path, form = self._path, format_of(endpoint)
+        path = self._path
         if self.paths:
             path = path.with_stem(f"{path.stem}.part{len(self.paths) + 1}")
         self.paths.append(path)
         file = self._files.enter_context(replacing(path))
         writer = Writer(file, form if path.suffix.lower() == ".json" else form.as_lines())
         self._files.callback(writer.finish)
-        self._writers[endpoint.source] = writer
+        self._writers[source, form.route] = writer
         writer.add(key, body)
         return path
 

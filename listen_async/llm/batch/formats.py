@@ -6,18 +6,18 @@ A line's id is the request's cache key, so a reply finds its place with nothing 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, BinaryIO, Literal, TypeVar
+from typing import Any, BinaryIO, Literal
 
 import orjson
-from msgspec import DecodeError, Raw, Struct, json
+from msgspec import Raw, Struct
 
-from listen_async.llm.endpoint import Endpoint, redact
+from listen_async.llm.bodies import Encoded
+from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.faults import Fault, Kind, classify, rejected_reply
 from listen_async.llm.prices import Price
 from listen_async.llm.request import Reply
 from listen_async.llm.wire import WIRES, NoReply
-
-T = TypeVar("T")
+from listen_async.llm.wire.base import decoder
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,12 @@ _GROQ_BYTES = 100_000_000
 START = rb'(\{"requests":\[\n)?\{"custom_id":"\w+","(method|params)"'  # of any file that we write
 
 
-def format_of(endpoint: Endpoint) -> Format:
-    if endpoint.provider.wire == "anthropic":
+def format_of(endpoint: Endpoint, encoded: Encoded) -> Format:
+    """The format for requests with this body. A model may turn out to need the Responses API."""
+    wire = endpoint.routes[encoded.route].wire
+    if wire == "anthropic":
         return _ANTHROPIC
-    route = "/v1/responses" if endpoint.routes[0].wire == "responses" else "/v1/chat/completions"
+    route = "/v1/responses" if wire == "responses" else "/v1/chat/completions"
     line = b'{"custom_id":"%s","method":"POST","url":"' + route.encode() + b'","body":%s}'
     if endpoint.name.startswith("groq/"):
         return Format(line, route, most_bytes=_GROQ_BYTES)
@@ -82,19 +84,6 @@ class Writer:
     def finish(self) -> None:
         self.file.write(self._format.end)
         self.file.flush()
-
-
-def decoder(shape: type[T]) -> Callable[[bytes], T]:
-    """A function that reads JSON of this shape, or raises `NoReply`."""
-    read = json.Decoder(shape, strict=False).decode
-
-    def decode(body: bytes) -> T:
-        try:
-            return read(body)
-        except (DecodeError, UnicodeDecodeError, RecursionError):
-            raise NoReply from None
-
-    return decode
 
 
 class Result(Struct, gc=False):
@@ -178,12 +167,11 @@ def read_result(
     name = str(error.get("code") or error.get("type")) if isinstance(error, dict) else ""
     if _NOT_RUN.search(name):
         return Result(key, cause=name)
+    if rejected := rejected_reply(body):
+        return Result(key, rejected)
     status = next((_STATUSES[words] for words in _STATUSES if re.search(words, name)), 500)
     if response and response.status_code >= 400:
         status = response.status_code
-    if reply := rejected_reply(body):
-        reply.text = redact(reply.text, secrets)
-        return Result(key, reply, billed=True)
     fault = classify(status, {}, body, secrets)
     if fault.kind is Kind.FILTERED:
         return Result(key, Reply("", "refusal", 0, 0, 0, 0, 0.0))
@@ -193,12 +181,10 @@ def read_result(
 def _answered(
     key: bytes, body: bytes, wires: list[str], price: Price | None, secrets: list[str]
 ) -> Result:
-    for wire in filter(WIRES.__contains__, wires):
+    for wire in wires:
         try:
-            reply = WIRES[wire].read(body, price)
-        except (NoReply, DecodeError):
+            return Result(key, WIRES[wire].read(body, price), billed=True)
+        except NoReply:
             continue
-        reply.text = redact(reply.text, secrets)
-        return Result(key, reply, billed=True)
     fault = classify(200, {}, body, secrets)
     return Result(key, fault=fault, billed=True, cause=str(fault))

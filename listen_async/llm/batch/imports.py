@@ -1,6 +1,7 @@
 """Takes a provider's batch output into the cache, and remembers the requests that it refused."""
 
 import codecs
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +13,10 @@ from listen_async.files import open_input, replacing
 from listen_async.llm.batch.formats import BadLine, read_result
 from listen_async.llm.batch.pricing import batch_price
 from listen_async.llm.cache import Cache
-from listen_async.llm.faults import Fault, Kind
+from listen_async.llm.caps import Caps
+from listen_async.llm.endpoint import Endpoint
+from listen_async.llm.faults import Fault, Kind, WrongRoute
+from listen_async.llm.model import Model
 from listen_async.llm.prices import Price
 from listen_async.llm.request import SOURCE_BYTES
 
@@ -23,10 +27,26 @@ _BAD_LINES = {
 }
 
 
+class _Cause(Struct, frozen=True):
+    kind: str
+    text: str
+    said: str
+
+    @classmethod
+    def of(cls, fault: Fault) -> "_Cause":
+        kind = "ROUTE" if isinstance(fault, WrongRoute) else fault.kind.name
+        return cls(kind, str(fault), fault.said)
+
+    def fault(self) -> Fault:
+        fault = WrongRoute(self.text) if self.kind == "ROUTE" else Fault(Kind[self.kind], self.text)
+        fault.said = self.said
+        return fault
+
+
 class _Refused(Struct):
+    causes: list[_Cause]
+    requests: dict[str, int]  # for each key, the place of its cause
     format: int = 1
-    causes: list[tuple[str, str]] = []  # each one's kind and text
-    requests: dict[str, int] = {}  # for each key, the place of its cause
 
 
 class Refusals:
@@ -35,9 +55,10 @@ class Refusals:
 
     def __init__(self, cache_file: Path) -> None:
         self._path = Path(f"{cache_file}.refused.json")
+        self.saved = self._path.stat().st_mtime if self._path.exists() else math.inf
         try:
             stored = json.decode(self._path.read_bytes(), type=_Refused)
-            faults = [Fault(Kind[kind], text) for kind, text in stored.causes]
+            faults = [cause.fault() for cause in stored.causes]
             self.faults = {bytes.fromhex(key): faults[n] for key, n in stored.requests.items()}
         except (FileNotFoundError, DecodeError):  # without it, they are exported once more
             self.faults = {}
@@ -50,9 +71,9 @@ class Refusals:
         if not self.faults:
             self._path.unlink(missing_ok=True)
             return
-        places: dict[tuple[str, str], int] = {}
+        places: dict[_Cause, int] = {}
         requests = {
-            key.hex(): places.setdefault((fault.kind.name, str(fault)), len(places))
+            key.hex(): places.setdefault(_Cause.of(fault), len(places))
             for key, fault in self.faults.items()
         }
         with replacing(self._path) as file:
@@ -71,6 +92,8 @@ class Imported:
 def import_results(cache: Cache, path: Path) -> Imported:
     sources, refusals, imported = cache.sources(), Refusals(cache.path), Imported()
     notes: dict[str, None] = {}
+    caps = {source: Caps(Endpoint(Model(one.model)), one) for source, one in sources.items()}
+    answered: set[bytes] = set()  # the sources that these replies come from
 
     def price_of(key: bytes) -> Price | None:
         profile = sources.get(key[:SOURCE_BYTES])
@@ -99,6 +122,9 @@ def import_results(cache: Cache, path: Path) -> Imported:
                 reply.sent = SENT
                 cache.put(result.key, reply)
                 imported.replies += 1
+                if (source := result.key[:SOURCE_BYTES]) in caps:
+                    caps[source].learn(reply)  # so that the next export leaves room for thinking
+                    answered.add(source)
                 known = imported.cost_usd is not None and reply.cost_usd is not None
                 imported.cost_usd = (
                     (imported.cost_usd or 0) + (reply.cost_usd or 0) if known else None
@@ -111,5 +137,7 @@ def import_results(cache: Cache, path: Path) -> Imported:
     if not readable:
         raise BadInput(f"{path} is neither a recording nor a provider's batch output.")
     refusals.save()
+    for source in answered:
+        cache.put_source(source, sources[source])
     imported.notes = list(filter(None, notes))
     return imported

@@ -19,7 +19,7 @@ from listen_async.llm.batch.api import BatchApi, NotFound, Status
 from listen_async.llm.batch.formats import BadLine, Result, read_result
 from listen_async.llm.batch.journal import BatchJob, Journal
 from listen_async.llm.batch.openai import OpenAIBatches
-from listen_async.llm.endpoint import Endpoint
+from listen_async.llm.endpoint import Endpoint, redact
 from listen_async.llm.faults import Fault, Kind
 from listen_async.llm.outages import OUTAGE_WAIT_S
 from listen_async.wording import duration
@@ -156,7 +156,7 @@ class Jobs:
         return found
 
     async def _download(self, output: str) -> dict[bytes, Result]:
-        found = {}
+        found, credentials = {}, self._endpoint.credentials
         with TemporaryFile() as file:
             await self._api.download(output, file)
             size, _ = file.tell(), file.seek(0)
@@ -164,6 +164,8 @@ class Jobs:
                 with suppress(BadLine):
                     result = read_result(line, lambda _: self._endpoint.price, self._api.secrets)
                     found[result.key] = result
+                    if result.reply:
+                        result.reply.text = redact(result.reply.text, credentials)
             file.seek(0)
             if size and not found and not re.match(rb'\s*$|.*"custom_id".*\}', file.readline()):
                 raise Fault(Kind.BROKEN, "The provider sent something other than the job's results")

@@ -23,9 +23,11 @@ class BatchJob(Struct, kw_only=True, eq=False):
     label: str = field(default_factory=lambda: os.urandom(12).hex())  # our own name for it
     payer: str  # the run folder that its worst case is charged to
     keys: list[bytes]  # of its requests
+    route: str = ""  # the API that answers them, where the provider must be told
     size: int = 0  # of its file, in bytes
     worst_usd: float = 0.0
     dearest_usd: float = 0.0  # the highest worst case of one request
+    caps_lowered: bool = False  # whether any request has a lower output cap than usual
     uploads: int = 0  # tries at uploading its file, each of which may have left a copy
     file_id: str | None = None
     others: list[str] = field(default_factory=list)  # ids of jobs that are known not to be this one

@@ -7,10 +7,10 @@ import orjson
 from msgspec import Struct
 
 from listen_async.llm.batch.api import BatchApi, Page, Status, reopened
-from listen_async.llm.batch.formats import decoder, format_of
 from listen_async.llm.batch.journal import BatchJob
 from listen_async.llm.endpoint import redact
 from listen_async.llm.faults import Fault, classify
+from listen_async.llm.wire.base import decoder
 
 _LABEL = "listen_async"  # the key in a job's metadata
 _ENDED = ("completed", "failed", "expired", "cancelled")
@@ -56,7 +56,7 @@ class OpenAIBatches(BatchApi):
     async def create(self, job: BatchJob, file: BinaryIO) -> str:
         asked = {
             "input_file_id": job.file_id,
-            "endpoint": format_of(self._endpoint).route,
+            "endpoint": job.route,
             "completion_window": "24h",
             "metadata": {_LABEL: job.label},
         }
@@ -109,9 +109,10 @@ class OpenAIBatches(BatchApi):
         )
 
     def _failure(self, error: dict[str, Any]) -> Fault:
-        kind = classify(400, {}, orjson.dumps({"error": error}), self.secrets).kind
+        fault = classify(400, {}, orjson.dumps({"error": error}), self.secrets)
         said = f"({error.get('code') or 'no code'}): {error.get('message') or 'no reason given'}"
-        return Fault(kind, f"The batch job failed {redact(said, self.secrets)[:400]}")
+        fault.args = (f"The batch job failed {redact(said, self.secrets)[:400]}",)  # with no status
+        return fault
 
 
 def _name(job: BatchJob) -> str:

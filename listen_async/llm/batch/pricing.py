@@ -38,7 +38,7 @@ def batch_price(name: str, given: tuple[float, float] | None) -> tuple[Price | N
     if (provider := PROVIDERS.get(prefix)) is None:
         return None, ""
     ordinary, price = (look_up(provider, model_id, None, batch=b)[0] for b in (False, True))
-    if price is None or price != ordinary or provider.local:
+    if not (price and ordinary) or price.tiers != ordinary.tiers or provider.local:
         return price, ""
     if prefix == "azure":  # it charges half, but the price list does not say so
         tiers: Any = tuple((start, tuple(r / 2 for r in rates)) for start, rates in price.tiers)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from dataclasses import replace
 from time import monotonic
 
@@ -18,13 +19,17 @@ _MOST_IDLE_REFUSALS = 3  # of a single request by an empty queue, after which it
 
 
 class Sizes:
-    def __init__(self, form: Format, jobs: Jobs) -> None:
-        self.format, self._jobs = form, jobs
+    def __init__(self, jobs: Jobs) -> None:
+        self._jobs = jobs
+        self._most_lines = sys.maxsize
         self.most_jobs = _MOST_JOBS  # running at once
         self.most_tokens = math.inf  # of input, in all our running jobs together
         self._stated_tokens = math.inf
         self._refused_since: float | None = None
         self._idle_refusals = 0
+
+    def limit(self, form: Format) -> Format:
+        return replace(form, most_lines=min(form.most_lines, self._most_lines))
 
     def passed(self) -> None:
         """A job has run. Other jobs may have left the queue meanwhile, so try a little more."""
@@ -43,7 +48,7 @@ class Sizes:
         if lines == 1:
             raise fault
         self.most_jobs = 1  # until we know a size that it takes
-        self.format = replace(self.format, most_lines=min(self.format.most_lines, (lines + 1) // 2))
+        self._most_lines = min(self._most_lines, (lines + 1) // 2)
         return True
 
     async def _wait_for_room(self, fault: Fault, tokens: float, smallest: bool) -> None:

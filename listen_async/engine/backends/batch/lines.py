@@ -6,10 +6,11 @@ from msgspec import Struct
 
 from listen_async.engine.backends.base import Done
 from listen_async.llm.batch.api import Status
-from listen_async.llm.batch.formats import Result
+from listen_async.llm.batch.formats import Format, Result, format_of
 from listen_async.llm.batch.journal import BatchJob
 from listen_async.llm.batch.pricing import batch_price
 from listen_async.llm.bodies import Bodies, Encoded
+from listen_async.llm.budget import likely_cap
 from listen_async.llm.cache import Cache
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.faults import Fault, Kind
@@ -25,8 +26,10 @@ class Line(Struct, gc=False):
     request: Request
     done: Done
     tries_used: int = 0
+    needs_full_cap: bool = False
     # These describe the request as it was last sent.
     encoded: Encoded | None = None
+    cap_lowered: bool = False
     tokens: float = 0
     worst_usd: float = 0
 
@@ -50,16 +53,33 @@ class Lines:
         self._bodies = Bodies(endpoint, profile)
         self.next_wave: dict[bytes, Line] = {}
 
-    def body(self, line: Line) -> bytes:
-        """The request as it would be sent now. The line notes its tokens and its worst case."""
-        line.encoded = encoded = self._bodies.encoded(line.request)
+    def body(self, line: Line, *, lower_cap: bool = False) -> bytes:
+        """The request as it would be sent now. The line notes its tokens and its worst case.
+
+        With `lower_cap`, the output cap is one that the reply is very likely to fit, so that a
+        tight budget covers far more requests. One that is cut off is sent again with the full cap.
+        """
+        full = encoded = self._bodies.encoded(line.request)
+        stats = self._profile.stats(line.request.template.kind)
+        if lower_cap and stats.calls and not line.needs_full_cap:
+            encoded = self._bodies.encoded(line.request, likely_cap(stats.longest))
+        line.encoded, line.cap_lowered = encoded, encoded.cap < full.cap
         body, price = self._bodies.body(line.request, encoded), self._endpoint.price
         line.tokens, _ = self._bodies.expect(line.request)
         line.worst_usd = price.worst(len(body), encoded.cap) if price else 0.0
         return body
 
-    def encode(self, line: Line) -> Line:
+    def format(self, line: Line) -> Format:
+        return format_of(self._endpoint, self._bodies.encoded(line.request))
+
+    def worst_usd(self, line: Line) -> float:
         self.body(line)
+        return line.worst_usd
+
+    def as_sent(self, line: Line, job: BatchJob) -> Line:
+        """For a request that an earlier command has sent in this job."""
+        self.body(line)
+        line.cap_lowered = job.caps_lowered
         return line
 
     def not_cached(self, lines: list[Line]) -> list[Line]:
@@ -93,7 +113,8 @@ class Lines:
 
         waiting = {line.request.key for line in lines}
         for one in ours:
-            if one.reply and one.key not in waiting:
+            doubtful = job.caps_lowered and one.reply and one.reply.finish == "length"
+            if one.reply and one.key not in waiting and not doubtful:
                 one.reply.sent = '{"batch":true,"resumed":true}'
                 self._cache.put(one.key, one.reply)
         for line in lines:
@@ -115,10 +136,7 @@ class Lines:
         """The whole job has failed, and the provider has billed nothing."""
         for line in lines:
             line.request.attempts += 1
-            if fault.kind is Kind.FATAL or self._adapt(line, fault):
-                self._recover(line, fault)
-            else:
-                self._retry(line, str(fault), _FRUITLESS)
+            self._recover(line, fault, whole_job=True)
         lines.clear()
 
     def close(self) -> None:
@@ -128,6 +146,10 @@ class Lines:
 
     def _accept(self, line: Line, reply: Reply) -> None:
         assert line.encoded
+        if line.cap_lowered and reply.finish == "length":
+            line.needs_full_cap = True
+            self._usage.calls -= 1  # it counts as a retry
+            return self._retry(line, "", 0)
         request, stats = line.request, self._profile.stats(line.request.template.kind)
         reply.sent = f'{line.encoded.sent[:-1]},"batch":true}}'
         request.reply = reply
@@ -137,21 +159,23 @@ class Lines:
         except Fault as fault:
             self._halt(str(fault))
         stats.seconds = latency_s * stats.calls  # a batch says nothing about the model's speed
-        line.end()
+        return line.end()
 
-    def _recover(self, line: Line, fault: Fault) -> None:
+    def _recover(self, line: Line, fault: Fault, *, whole_job: bool = False) -> None:
+        assert line.encoded
+        refused = fault.kind in (Kind.INVALID, Kind.TOO_LONG)
+        try:
+            adapted = refused and self._bodies.adapt(fault, line.request, line.encoded)
+        except Fault as fatal:
+            fault, adapted = fatal, False
         if fault.kind is Kind.FATAL:
             self._halt(str(fault))
             line.end()
-        elif fault.kind not in (Kind.INVALID, Kind.TOO_LONG) or self._adapt(line, fault):
-            self._retry(line, str(fault), 1)
+        elif adapted or whole_job or not refused:
+            self._retry(line, str(fault), _FRUITLESS if whole_job and not adapted else 1)
         else:
             line.request.error = str(fault)
             line.end()
-
-    def _adapt(self, line: Line, fault: Fault) -> bool:
-        assert line.encoded
-        return self._bodies.adapt(fault, line.request, line.encoded)
 
     def _retry(self, line: Line, cause: str, tries: int) -> None:
         """It joins the next wave, so that the other replicates need not wait for it."""

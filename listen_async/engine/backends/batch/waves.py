@@ -9,6 +9,7 @@ import asyncio
 import math
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine
+from itertools import accumulate
 from tempfile import TemporaryFile
 from time import monotonic
 from typing import Any, BinaryIO
@@ -20,7 +21,7 @@ from listen_async.engine.options import SweepOptions
 from listen_async.engine.replicate import Replicate
 from listen_async.llm.batch.account import Account
 from listen_async.llm.batch.api import NotFound, Status
-from listen_async.llm.batch.formats import Writer, format_of
+from listen_async.llm.batch.formats import Writer
 from listen_async.llm.batch.jobs import Interrupted, Jobs
 from listen_async.llm.batch.journal import BatchJob, Journal
 from listen_async.llm.batch.sizes import Sizes
@@ -68,7 +69,7 @@ class Batch(Backend):
         for job in self._inherited:
             self._charges.take_over(job)
         self._jobs = Jobs(endpoint, self._journal, self._tell)
-        self._sizes = Sizes(format_of(endpoint), self._jobs)
+        self._sizes = Sizes(self._jobs)
 
     @property
     def capacity(self) -> float:
@@ -118,7 +119,7 @@ class Batch(Backend):
                 earlier.setdefault(job.label, job)
         async with asyncio.TaskGroup() as self._wave_tasks:
             for job in earlier.values():
-                held = [self._lines.encode(lines.pop(key)) for key in job.keys if key in lines]
+                held = [self._lines.as_sent(lines.pop(k), job) for k in job.keys if k in lines]
                 self._begin(job, held, self._resume(job, held))
             self._enqueue(list(lines.values()))
             while self._running or (self._unsent and not self._halted):
@@ -140,11 +141,14 @@ class Batch(Backend):
         """Start a job with as many of the unsent requests as fit. False if none does."""
         if len(self._running) >= self._sizes.most_jobs:
             return False
+        form = self._sizes.limit(self._lines.format(self._unsent[0]))
         file, lines = TemporaryFile(), list[Line]()  # noqa: SIM115 (the job's task closes it)
-        writer, tokens = Writer(file, self._sizes.format), sum(self._running.values())
-        job = BatchJob(payer=self._charges.payer, keys=[])
+        writer, tokens = Writer(file, form), sum(self._running.values())
+        job = BatchJob(payer=self._charges.payer, keys=[], route=form.route)
+        worsts = accumulate(map(self._lines.worst_usd, self._unsent))
+        tight = self._budget.cap < math.inf and not all(map(self._budget.fits, worsts))
         while self._unsent:
-            body = self._lines.body(line := self._unsent[0])
+            body = self._lines.body(line := self._unsent[0], lower_cap=tight)
             if tokens + line.tokens > self._sizes.most_tokens and (lines or self._running):
                 break
             worst = job.worst_usd + line.worst_usd
@@ -152,6 +156,7 @@ class Batch(Backend):
                 break
             tokens += line.tokens
             job.worst_usd, job.dearest_usd = worst, max(job.dearest_usd, line.worst_usd)
+            job.caps_lowered |= line.cap_lowered
             job.keys.append(line.request.key)
             lines.append(self._unsent.popleft())
         if not lines:
