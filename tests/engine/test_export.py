@@ -70,11 +70,6 @@ def test_a_refused_setting_is_shown_and_left_out_of_the_next_export():
     assert result.complete and exports == 2
 
 
-def test_a_refused_temperature_ends_the_exports():
-    result, exports = run_to_the_end(BatchProvider(refuses=("temperature",)), temperature=0.5)
-    assert exports == 1 and "refuses this temperature" in result.problems[0]
-
-
 def test_an_export_learns_that_a_model_thinks():
     server = BatchProvider(dialect="custom", reasoning=2000)
     result, exports = run_to_the_end(server, "custom/judge")

@@ -43,20 +43,14 @@ class Export(Backend):
         self._budget, self._estimates, self._account = budget, estimates, account
         self._written: set[bytes] = set()  # two cells can share a request
         self._formats: dict[int, Format] = {}  # by route
-        self._stopped = False
         if profile.refusals.learned > refusals.saved:  # a live run has changed what we send
             refusals.forget(endpoint.source)
 
     def submit(self, replicate: Replicate, requests: list[Request], done: Done) -> None:
-        try:
-            for request in requests:
-                self._heed_refusal(request)
-        except Fault as fatal:
-            self._stopped = True
-            self._usage.problems.append(f"{str(fatal).rstrip('.')}.")
-            self._refusals.forget(self._endpoint.source)
+        for request in requests:
+            self._heed_refusal(request)
         new = [request for request in requests if request.key not in self._written]
-        if new and not (self._stopped or any(request.error for request in requests)):
+        if new and not any(request.error for request in requests):
             self._export(replicate, new)
         leave_unanswered(requests, done)
 
