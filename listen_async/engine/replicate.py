@@ -101,7 +101,7 @@ class Replicate:
             except Unanswered as unanswered:
                 if (
                     not self.cell.task.is_select
-                ):  # in a sweep, a partial result would pass for a pick
+                ):  # in a sweep it would pass for a real pick
                     raise
                 result = unanswered
                 problems += filter(None, [self._request_error()])
