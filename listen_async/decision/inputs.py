@@ -13,7 +13,7 @@ from listen_async.decision.saved import Decision
 from listen_async.decision.selection import Selection
 from listen_async.decision.tables import Tables, file_of
 from listen_async.errors import BadInput
-from listen_async.options import narrow, options_of, parse
+from listen_async.options import narrow, parse
 from listen_async.rubric.files import load_rubric, parse_rubric
 from listen_async.rubric.rules import Rules
 
@@ -51,25 +51,16 @@ class Inputs:
         decision = _decision(earlier)
         if self.options.preference.strip() not in ("", decision.preference.strip()):
             raise BadInput("A saved decision keeps its preference. To add to it, use --feedback.")
-        reading = narrow(self.options, TableOptions)
-        in_memory = isinstance(earlier, Selection)
-        reuses = in_memory and source is None and not (earlier.file and any(reading.values()))
-        if source is None and not reuses:
-            source = saved.find_table(decision)
-        self.file = earlier.file if reuses else file_of(source)
-
-        kept = {name: getattr(decision.table, name) for name in options_of(TableOptions)}
-        if self.file and self.file.suffix.lower() in (".csv", ".tsv", ".json", ".parquet"):
-            kept["sheet"] = None
-        merged = kept | {name: value for name, value in reading.items() if value}
-        merged["kinds"] = {**(kept["kinds"] or {}), **(reading["kinds"] or {})} or None
+        stated, in_memory = narrow(self.options, TableOptions), isinstance(earlier, Selection)
+        reading = _reading(decision.table, stated, source)
+        if in_memory and source is None and not (earlier.file and any(stated.values())):
+            self.table, self.file = tables.read(earlier.table, **stated), earlier.file
+        else:
+            source = saved.find_table(decision) if source is None else source
+            self.table, self.file = tables.read(source, **reading), file_of(source)
         defaults = {"top": decision.top, "seed": decision.seed, "per": decision.per}
-        self.options = parse(
-            defaults | given | merged | {"preference": decision.preference}, SelectOptions
-        )
-        self.table = (
-            tables.read(earlier.table, **reading) if reuses else tables.read(source, **merged)
-        )
+        kept = reading | {"preference": decision.preference}
+        self.options = parse(defaults | given | kept, SelectOptions)
         same_table = in_memory and self.table is earlier.table
         if in_memory and not same_table:
             decision = saved.sealed(decision, earlier.table)
@@ -98,6 +89,17 @@ class Inputs:
                 f"{_MOST_GROUPS:,}. Choose a column that groups the rows, such as a brand."
             )
         return column.name
+
+
+def _reading(before: saved.Source, stated: Mapping[str, Any], table: object) -> dict[str, Any]:
+    """The saved options for reading the table, under any that were stated now."""
+    name = str(table).lower() if isinstance(table, str | os.PathLike) else ""
+    workbook = table is None or Path(name).suffix.startswith((".xls", ".ods"))
+    return {
+        "sheet": stated["sheet"] or (before.sheet if workbook else None),
+        "columns": stated["columns"] or before.columns,
+        "kinds": {**(before.kinds or {}), **(stated["kinds"] or {})} or None,
+    }
 
 
 def _decision(given: object) -> Decision:

@@ -84,7 +84,8 @@ class Rows:
         return self._only(rows.tolist(), f"the place {line}", "Use COLUMN=VALUE")
 
     def _with(self, column: Column, value: str) -> int:
-        wanted = arrays.strings([value := value.strip()])
+        value = value.strip().encode(errors="replace").decode()
+        wanted = arrays.strings([value])
         cells = pc.utf8_trim_whitespace(column.cells)
         found = arrays.to_numpy(pc.equal(cells, wanted[0]))
         if not found.any():
@@ -97,7 +98,7 @@ class Rows:
             return self._only(np.flatnonzero(found).tolist(), what, "Give the number of one")
         near = np.flatnonzero(arrays.to_numpy(pc.match_substring(cells, value.lower()))).tolist()
         advice = suggest(value, column.cells[:2000].to_pylist())
-        if near:
+        if near and value:
             advice = f" It is part of the cell of {self._listed(near)}."
         raise BadInput(f"--why: no row has {what}.{advice} Give a whole cell or a row's number.")
 

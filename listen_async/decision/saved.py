@@ -4,6 +4,7 @@ It holds no model and no key. `docs/select.md` describes the format.
 """
 
 import hashlib
+import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -126,15 +127,17 @@ def write(path: Path, decision: Decision) -> None:
     decision = msgspec.structs.replace(
         decision, table=msgspec.structs.replace(decision.table, path=relative)
     )
+    # Only the standard library's JSON can carry a file name that is not valid UTF-8.
+    text = json.dumps(msgspec.to_builtins(decision), ensure_ascii=False, indent=2)
     with replacing(path) as file:
-        file.write(msgspec.json.format(msgspec.json.encode(decision)) + b"\n")
+        file.write(f"{text}\n".encode(errors="backslashreplace"))
 
 
 def read(path: Path) -> Decision:
     """The decision, with `table.path` leading from the current folder."""
     try:
-        data = orjson.loads(read_text(path))
-    except orjson.JSONDecodeError as error:
+        data = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
         raise BadInput(f"{path} is not a saved decision: it is not valid JSON ({error}).") from None
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise BadInput(

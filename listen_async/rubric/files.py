@@ -52,6 +52,8 @@ def load_rubric(path: str | os.PathLike[str], table: Table) -> Rules:
         data = orjson.loads(read_text(Path(path)))
     except orjson.JSONDecodeError as error:
         raise BadInput(f"{path} is not valid JSON: {error}.") from None
+    if isinstance(data, dict) and data.get("format") == "listen-async decision":
+        raise BadInput(f"{path} is a saved decision. Give it to --from, not to --rubric.")
     if isinstance(data, dict) and "version" not in data:
         raise BadInput(
             f'{path} has no format version. If it is a rubric, add "version": {VERSION}.'

@@ -8,6 +8,7 @@ import subprocess
 from html.parser import HTMLParser
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import listen_async
@@ -216,3 +217,24 @@ def test_the_prompt_takes_feedback_and_survives_mistakes(provider):
     assert "Best: Birch" in Path("p.html").read_text()
     assert listen_async.select(from_="d.json").item == 3
     assert "needs a terminal" in run(*words, input="", status=2).stderr
+
+
+def test_the_sheet_and_kinds_are_kept_and_a_csv_can_replace_the_workbook():
+    frame = pd.DataFrame({"name": ["Alder", "Birch"], "rent": [1250, 980], "zip": [1011, 2022]})
+    with pd.ExcelWriter("t.xlsx") as book:
+        frame[:1].to_excel(book, sheet_name="Old", index=False)
+        frame.to_excel(book, sheet_name="New", index=False)
+    listen_async.select("t.xlsx", rubric=CHEAPEST, sheet="New", kinds={"zip": "id"}).save("d.json")
+    frame.to_csv("t.csv", index=False)
+    for table in None, "t.csv", frame:
+        again = listen_async.select(table, from_="d.json")
+        assert (again.item, again.table["zip"].kind, again.changes.new_rows) == (1, "id", 0)
+    with pytest.raises(BadInput, match="Give it to --from"):
+        listen_async.select("t.csv", rubric="d.json")
+
+
+def test_words_that_are_not_valid_utf8_are_saved_and_searched_for():
+    listen_async.select(flats(), "caf\udce9", rubric=CHEAPEST).save("d.json")
+    assert listen_async.select(from_="d.json").preference == "caf\udce9"
+    with pytest.raises(BadInput, match="no row has"):
+        listen_async.select(from_="d.json", why="name=\udce9")
