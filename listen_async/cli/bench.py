@@ -32,7 +32,7 @@ def command(output: Output, sweep: str | None, yes: bool, **options: Any) -> boo
     Repeat any option above --replicates to add to the grid. Flags override SWEEP.toml;
     `paper` in its place is the paper's protocol. Running a command again resumes it.
     """
-    from listen_async.analysis.text import estimate_rows
+    common.preload_http(options["models"], options)
     from listen_async.cli.progress import Progress
     from listen_async.cli.running import run
     from listen_async.engine.result import forecast, spending
@@ -44,6 +44,8 @@ def command(output: Output, sweep: str | None, yes: bool, **options: Any) -> boo
     result = run(output, job, partial(run_sweep, job), progress, yes=yes, resumes=True)
     output.json(result.to_dict())
     if result.estimate:
+        from listen_async.analysis.text import estimate_rows
+
         rows = estimate_rows(result.estimate["cells"])
         output.table(rows, words=len(rows[0]) - 4, keep=len(rows[0]) - 2)
         output.say(forecast(result.estimate))

@@ -1,8 +1,10 @@
 """What the commands share: flags, errors and exit statuses."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
+from importlib import import_module
+from threading import Thread
 from typing import Any
 
 import click
@@ -20,6 +22,13 @@ def running_flags(command: Any) -> Any:
     return click.option("--no-cache", is_flag=True, help="Neither read nor write the cache.")(
         command
     )
+
+
+def preload_http(model: object, options: Mapping[str, Any]) -> None:
+    """Start to import aiohttp if requests will be sent. Half of that import is OpenSSL reading
+    certificates, which another core can do while we load the rest and read the tables."""
+    if model and not (options["dry_run"] or options["replay"] or options["export_requests"]):
+        Thread(target=import_module, args=["aiohttp"]).start()
 
 
 def reporting(function: Callable[..., bool | None]) -> Callable[..., None]:

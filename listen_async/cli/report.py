@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 import click
 
 from listen_async.cli import common
-from listen_async.cli.latency import print_levels
 
 if TYPE_CHECKING:
     from listen_async.analysis.summary import Summary
@@ -23,6 +22,7 @@ def command(output: Output, runs: tuple[str, ...], out: str | None) -> None:
     """Pool run folders, finished or not, print their leaderboard, and write one HTML page with each
     figure also as SVG and PDF. It makes no call."""
     from listen_async.analysis.report import Report, report
+    from listen_async.cli.latency import print_levels
 
     found = report(runs, out=out)
     if output.as_json:

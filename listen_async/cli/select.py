@@ -53,6 +53,7 @@ def command(
     listen-async select flats.xlsx "two children, no car, at most 1,400 a month" --model ollama/NAME
     listen-async select --from flat.json --feedback "the second is too far" --model ollama/NAME
     """
+    common.preload_http(options["model"], options)
     from listen_async.cli.selecting import Files, pick, show
 
     chosen = given(options)

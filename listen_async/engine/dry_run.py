@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from listen_async.algorithms.rubric import reading_ceiling
 from listen_async.engine.backends.base import Backend, Done
 from listen_async.engine.backends.cached import Lookup
 from listen_async.engine.backends.simulated import Simulated
@@ -227,6 +226,8 @@ def _batch(estimates: Mapping[Cell, Estimate], options: SessionOptions) -> dict[
 
 def _most_reading(work: Work) -> dict[str, Any] | None:
     """How much `rubric` reads depends on the model's answers, so its limit is shown as well."""
+    from listen_async.algorithms.rubric import reading_ceiling
+
     cells = [cell for cell in work if cell.algorithm.heeds("read_limit") and len(work[cell])]
     calls, costs = 0, list[float | None]()
     for cell in cells:

@@ -99,9 +99,7 @@ class Replicate:
             try:
                 result = (yield from self._ask(need)) if type(need) is list else (yield need)
             except Unanswered as unanswered:
-                if (
-                    not self.cell.task.is_select
-                ):  # in a sweep it would pass for a real pick
+                if not self.cell.task.is_select:  # in a sweep it would pass for a real pick
                     raise
                 result = unanswered
                 problems += filter(None, [self._request_error()])
