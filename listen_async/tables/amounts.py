@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from listen_async.tables import locales
-from listen_async.tables.shapes import Shape
+from listen_async.tables.shapes import Shape, erase
 from listen_async.tables.units import BARE, LETTER, PERIODS, SIGN, UNITS, Unit, known_unit
 from listen_async.tables.vocabulary import MONEY, WORD, Vocabulary, is_unspaced, phrases
 
@@ -21,10 +21,14 @@ NUMBER = (
     rf"(?>(?:[0-9]{{1,3}}(?:[ '][0-9]{{3}})+(?![0-9])|[0-9]+|(?<!{LETTER})[.,][0-9]+)"
     r"(?:[.,][0-9]+)*(?:[eE][-+]?[0-9]{1,3}(?!\w))?)"
 )
+_VULGAR = "[¼½¾⅓⅔⅛]"
+INCH_FRACTION = r'[0-9]{1,2}/[0-9]{1,2} ?(?:"|in\b|inch)'
 _HEAD = re.compile(
     rf"(?P<label>[^0-9]*?)(?P<open>\()?(?P<sign>[-+] ?|(?i:minus) )?"
     rf"(?:(?P<currency>(?:(?<![A-Z]){SIGN}|[$€£])|(?<!\w)(?:[A-Z]{{3}}|R[MpsS]|[FKk]r|zł|Kč))\.?)?"
-    rf" *+(?P<inner>\()?(?P<late>[-+])?(?P<number>{NUMBER})(?: ?(?P<fraction>[¼½¾⅓⅔⅛]))?"
+    rf" *+(?P<inner>\()?(?P<late>[-+])?(?P<number>(?={INCH_FRACTION}|{_VULGAR})|{NUMBER})"
+    rf"(?:(?: |-(?={INCH_FRACTION}))?"
+    rf"(?:(?P<vulgar>{_VULGAR})|(?P<over>[0-9]{{1,2}})/(?P<under>[0-9]{{1,2}})(?![0-9/])))?"
     r"(?:[.,]-+|/-|\+(?! ?[0-9]))?"
 )
 _APPROXIMATELY = re.compile(
@@ -35,30 +39,36 @@ _APPROXIMATELY = re.compile(
 _CLOCK = re.compile(r"([0-9]+):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?(?: ?h)?")
 _NEXT_TERM = re.compile(rf",? *+(?:(?:and|und|et|e|y|i|и) )?({NUMBER}) ?")
 _OUT_OF = re.compile(
-    r"(?:st|nd|rd|th)? ?(?:stars? )?"
+    r"(?:st|nd|rd|th|[ºª°.e]|ème)? ?(?:stars? )?"
     r"(?P<how>/|out of|of|von|sur|de|su|z|van|av|из) ?(?P<most>[0-9]+)(?:[.,]0)?"
     r"(?![.,]?[0-9])"
 )
 _GAP = re.compile(r"\+?(?: *+\(| *+-(?=[^\W0-9])(?<! -)| *+)")
 _PER = re.compile(
-    r"(?i)(?:(?P<sure>/ ?|(?:per|pro|par|por|je) )|(?:an?|al|au|i|im|om|på|na|za|в|за|each) )"
+    r"(?i)(?:(?:gross|net|brut|brutt?os?|nett?os?) ?)?"
+    r"(?:(?P<sure>/ ?|(?:per|pro|par|por|je) )|(?:an?|al|au|i|im|om|på|na|za|в|за|each) )"
     r"(?P<count>[0-9]+ ?)?"
 )
-_ORDINAL = re.compile(rf"(?:st|nd|rd|th|er|e|ème|[ºª.])(?!{LETTER})")
+_ORDINAL = re.compile(rf"(?:st(?! ?[0-9])|nd|rd|th|er|e|ème|[ºª.])(?!{LETTER})")
 HARMLESS = re.compile(
     r"(?i)(?:each|ea|only|ono|obo|vb|neg|negotiable|approx|est|incl|excl|inc|inkl|zzgl|ttc|ht"
     r"|plus|with|or more|and up|onwards)\b"
 )
+NEGATION = (
+    r"minus|negative|moins|menos|below|unter|sous|bajo|loss|verlust|verlies|perte|p[eé]rdi[dt]as?"
+    r"|strata|убыток|d[eé]fi[cz]it|down|decrease|decline|rückgang|baisse"
+)
 _MODIFIER = re.compile(
-    rf"(?i:\b(?:per|pro|par|por|{'|'.join(PERIODS)}|hour|day|week|month|year|quarter|quarterly"
-    r"|minus|negative|moins|menos|below|loss|deficit|down|ago|off|save|discount|was|cr|dr|bce?"
-    r"|half|double|twice|times|dozen|hundred|pack|not|squared?|cubic)\b)"
-    rf"|(?<!\w)(?:[KMBNSEWx](?!{LETTER})|[×^±▼▽↓△▲負负])|/ ?(?={LETTER})|{SIGN}"
+    rf"(?i:\b(?:(?:per|pro|par|por)(?: \w+)?|{'|'.join(PERIODS)}|hour|day|week|month|year"
+    rf"|{NEGATION}|ago|off|save|discount|rabatt|réduction|descuento|desconto|sconto|was|cr|dr|bce?"
+    r"|half|halb|demie?|double|twice|times|dozen|hundred|pack|not|squared?|cubic)\b)"
+    rf"|(?<!\w)(?:[KMBNSEWx](?!{LETTER})|[×^±▼▽↓△▲負负半¢‰])|/ ?{LETTER}+|{SIGN}"
 )
 _ASIDE = rf"\((?![x×]|pack)[^()]*[0-9][^()]*\)|(?:±|\+/-) ?{NUMBER}"  # "(was $15)" or "± 0.2"
 _SECOND = re.compile(rf"(?:(?<![\w.,])|(?<=\bx))(?P<number>{NUMBER})")
 _JOINED = re.compile(
-    r"(?i)[|;,\n·•/+&]|\b(?:or|and|to|x|oder|und|bis|ou|et|o|y|e|a|à|now|sale|jetzt|nu)\W*$"
+    r"(?i)[|;,\n·•/+&]|\b(?:or|and|to|x|oder|und|bis|ou|et|o|y|e|a|à|now|sale|jetzt|nu"
+    r"|offer|angebot|oferta|promo|ahora)\W*$"
 )
 
 
@@ -76,13 +86,15 @@ class Amount:
     currency: str = ""
     negative: bool = False
     bracketed: bool = False
-    fraction: float = 0
+    fraction: float = 0  # of "1½"
+    ratio: tuple[Span, Span] | None = None  # of "1 1/2"
     per: Unit = BARE
     out_of: re.Match[str] | None = None
     remark: str = ""
     modifiers: frozenset[str] = frozenset()  # words of the label or remark that may matter
     fixed: Span = (0, 0)  # The digits here belong to the unit, as in "l/100km".
     fee: Span | None = None  # a second sum of money, which must be much smaller than the first
+    fee_share: float = 0.5  # how large it may be
     high: "Amount | None" = None  # the upper end of a range
     several: bool = False  # whether the cell holds other quantities too
 
@@ -116,6 +128,9 @@ def parse(
             amount.out_of, at = out_of, out_of.end()
     if not out_of:
         at = _read_qualifiers(amount, words, text, at)
+    period = PERIODS.get(amount.label.lower().rstrip(":."))
+    if period and amount.currency and amount.per == BARE and len(amount.label.encode()) > 2:
+        amount.label, amount.per = "", period  # "Monthly: $900"
     return amount if _read_remark(amount, words, text, at) else None
 
 
@@ -137,9 +152,13 @@ def _start(shape: Shape, head: re.Match[str]) -> Amount | None:
         and re.match("[0-9]+ [0-9]{3} ?[KMGT]B", shape.text[head.start("number") :])
     ):
         return None  # In "Nord 4 256GB" the space groups no thousands.
-    amount = Amount(shape, [Term(head.span("number"))], label.strip(), currency)
+    label = label.strip()
+    if currency and re.fullmatch("[A-Z]{3}", label) and locales.is_currency(label):
+        label, currency = "", label  # In "CNY ¥85" the code says which currency the sign means.
+    amount = Amount(shape, [Term(head.span("number"))], label, currency)
     amount.negative = sign.lower().startswith(("-", "m")) or head["late"] == "-"
-    amount.fraction = unicodedata.numeric(head["fraction"] or "0")
+    amount.fraction = unicodedata.numeric(head["vulgar"] or "0")
+    amount.ratio = (head.span("over"), head.span("under")) if head["over"] else None
     return amount if len(label.split()) <= 6 else None
 
 
@@ -147,6 +166,7 @@ def _read_qualifiers(amount: Amount, words: Vocabulary, text: str, at: int) -> i
     """Reads scale words, units, further terms, a currency and "per month". Returns their end."""
     if (ordinal := _ORDINAL.match(text, at)) and not amount.currency:
         at = ordinal.end()
+    start = at
     while at < len(text) and (gap := _GAP.match(text, at)):
         before, bracket = (list(amount.terms), amount.currency, amount.per), "(" in gap[0]
         end = _read_qualifier(amount, words, text, gap.end(), bracket)
@@ -155,7 +175,7 @@ def _read_qualifiers(amount: Amount, words: Vocabulary, text: str, at: int) -> i
             amount.terms, amount.currency, amount.per = before
             break
         at = end + bracket
-        amount.fixed = amount.terms[-1].span[1], at
+        amount.fixed = max(start, amount.terms[-1].span[1]), at
     return at
 
 
@@ -248,19 +268,22 @@ def _read_remark(amount: Amount, words: Vocabulary, text: str, at: int) -> bool:
     amount.remark = text[at:].strip()
     if re.match(r"[^\s(±]?[0-9]", text[at:]):
         return False
-    rest = re.sub(_ASIDE, lambda m: " " * len(m[0]), text[at:])
+    rest = re.sub(_ASIDE, erase, text[at:])
     if second := _SECOND.search(rest):
         between, after = rest[: second.start()], rest[second.end() :].lstrip()
         lead = re.sub(rf"(?:{SIGN}|\b{re.escape(amount.currency or '$')}\.?) ?$", "", between)
-        if _JOINED.search(lead.replace("for a", "for")) or not re.search(LETTER, lead):
+        if amount.currency and re.match(r" ?[+|;,·]", lead) and re.search(r"\w{4}", lead + after):
+            amount.fee_share = 0.05  # A named extra this small hardly changes the price.
+        elif _JOINED.search(lead.replace("for a", "for")) or not re.search(LETTER, lead):
             return False
         if amount.currency:
-            if lead == between and not _currency(after, 0, words):
+            if amount.label or (lead == between and not _currency(after, 0, words)):
                 return False
             amount.fee = at + second.start(), at + second.end()
         elif (words.unit(after, 0) or [BARE])[0].family == amount.unit.family:
             return False
         rest, amount.several = lead, True
+    rest = re.sub(r"billed \w+", "", rest) if amount.per != BARE else rest
     found = _MODIFIER.findall(f"{amount.label} ; {rest}")
     if amount.unit == BARE and not HARMLESS.match(amount.remark):
         found += [word for word in re.findall(WORD, rest) if _is_scale_or_currency(word)]

@@ -1,15 +1,16 @@
 """Dates and clock times, as seconds on the clock as written."""
 
+import os.path
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from listen_async.tables import locales
 from listen_async.tables.arrays import Floats
 from listen_async.tables.context import Context, Parsed
-from listen_async.tables.shapes import Shape, Shapes
+from listen_async.tables.shapes import Shape, Shapes, erase
 from listen_async.tables.units import LETTER, known_unit
 
 ORDERS = ("day-first", "month-first")
@@ -31,7 +32,8 @@ _CLOCK = re.compile(
     r"(?: ?\+(?P<later>[1-3])\b|(?(s) ?[-+][0-9]{2}(?::?[0-9]{2})?|\+[0-9]{2}:[0-9]{2}))?"
 )
 _FILLER = re.compile(
-    r"(?i)\b(?:on|at|of)\b|(?<=[0-9])(?:st|nd|rd|th|er|[º°])(?!\w)|,|\(.\)|.曜日|星期.|.요일"
+    r"(?i)\b(?:on|at|of|le|el)\b|\bd'|\((?:aged? [0-9]+|[-0-9]{10})\)"
+    r"|(?<=[0-9])(?:st|nd|rd|th|er|[º°])(?!\w)|,|\(.\)|.曜日|星期.|.요일"
 )
 _Y, _Y2, _D = r"(?P<y>[12][0-9]{3})", r"'?(?P<y>[12][0-9]{3}|[0-9]{2})", r"(?P<d>[0-9]{1,2})"
 _M, _NAME, _GAP = r"(?P<m>[0-9]{1,2})", rf"(?P<name>{LETTER}{{3,}}+)", r"[-/. ]*+"
@@ -41,7 +43,7 @@ _DATES = [
         rf"{_Y}[-/.年년] ?{_M}[-/.月월] ?{_D}[日일]?",
         rf"{_Y}[-/](?P<m>[0-9]{{2}})",
         rf"{_Y}[年년] ?{_M}[月월]",
-        rf"(?P<m>[0-9]{{2}}|[0-9](?=/))[-/.]{_Y}",
+        rf"(?P<m>[0-9]{{2}}|[0-9](?=/|-19|-20))[-/.]{_Y}",
         rf"{_D}\. ?{_M}\. ?{_Y}",
         rf"{_D} (?:thg|tháng) {_M}(?: năm)? +{_Y}",
         r"(?P<d>[0-9]{2})\.(?P<m>[0-9]{2})\.(?P<y>[0-9]{2})",
@@ -73,11 +75,19 @@ class _Date:
 def moments(shapes: Shapes, context: Context) -> Parsed:
     dates, times, undated = [], shapes.blank(), 0
     foreign = _foreign_months(shapes)
+    # Words that every cell starts with, such as "Released", may be a label or else a month.
+    shared = os.path.commonprefix([shape.text for shape in shapes])
+    label = re.match("[^0-9]*[ :]", shared)
     for shape in shapes:
         if shape.text.lower() == "noon":
             times[shape.rows] = DAY / 2
         clock = _CLOCK.search(shape.text)
-        if date := _date(shape, clock, foreign):
+        date = _date(shape, clock, foreign)
+        if not date and label and re.search("(?:19|20)[0-9]{2}", shape.text):
+            date = _date(
+                replace(shape, text=erase(label) + shape.text[label.end() :]), clock, foreign
+            )
+        if date:
             dates.append(date)
         if clock and (date or clock[0] == shape.text):
             times[shape.rows] = date.seconds if date else _seconds(shape, clock)
@@ -121,13 +131,9 @@ def _seconds(shape: Shape, clock: re.Match[str] | None) -> Floats:
     return np.where(valid, later * DAY + hour * 3600 + minute * 60 + second, np.nan)
 
 
-def _erase(match: re.Match[str]) -> str:
-    return " " * len(match[0])
-
-
 def _without_clock(text: str) -> str:
     """Spaces replace the clock time, English weekdays and small words, so digits stay in place."""
-    return _FILLER.sub(_erase, _WEEKDAY.sub(_erase, _CLOCK.sub(_erase, text, 1)))
+    return _FILLER.sub(erase, _WEEKDAY.sub(erase, _CLOCK.sub(erase, text, 1)))
 
 
 def _foreign_months(shapes: Shapes) -> dict[str, int | None]:
@@ -154,7 +160,7 @@ def _date(
         # Only the last name is kept, because Spanish "mar" is Tuesday as well as March.
         for word in _WORD.finditer(text):
             if word.start() != text.rindex(names[-1]) and locales.DATE_WORDS[word[0]]:
-                text = text[: word.start()] + _erase(word) + text[word.end() :]
+                text = text[: word.start()] + erase(word) + text[word.end() :]
     if not (match := next(filter(None, (date.fullmatch(text) for date in _DATES)), None)):
         return None
     fields = match.groupdict()

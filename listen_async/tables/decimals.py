@@ -21,7 +21,9 @@ _SPELLING = {
     )
     for style, mark, group in ((POINT, r"\.", ","), (COMMA, ",", r"\."))
 }
-_ENGLISH_SCALE = re.compile(r"(?i)[0-9] ?(?:[kmbt]n?|[a-z]+illion|thousand|lakh|cr|crore)\b(?! ?€)")
+_ENGLISH_SCALE = re.compile(
+    r"(?i)[0-9] ?(?:[kmbt]n?|[a-z]+illion|thousand|lakh|cr|crore)\b(?! ?€)|[万萬億亿만억]"
+)
 _WHOLE_UNITS = ("mAh", "mi", "m²", "sq ft", "ml", "MHz", "W")  # never given to a thousandth
 _WHOLE_HEADER = (
     r"mileage|odometer|laufleistung|km ?stand|kilometer|[kq]u?ilom[eé]tra|chilometr|przebieg"
@@ -132,10 +134,11 @@ def _only_thousands(first: Amount, digits: Floats, context: Context) -> bool:
     counted = not unit.known and re.fullmatch(r"rpm|\w[^\W0-9A-Z]{4,}", unit.name)
     if counted or unit.name in _WHOLE_UNITS or context.named(_WHOLE_HEADER):
         return True
-    measured = unit.name not in ("", "%", "s") or (unit == BARE and context.named(_MONEY_HEADER))
-    return bool(
-        large and hundreds and measured and (unit != BARE or POINT not in context.conventions.seen)
+    measured = unit.name not in ("", "%", "s", "kg") or (
+        unit == BARE and context.named(_MONEY_HEADER)
     )
+    pointed = unit == BARE and POINT in context.conventions.seen
+    return bool(large and hundreds and measured and not pointed)
 
 
 def _written(amount: Amount) -> str:

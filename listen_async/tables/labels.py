@@ -27,6 +27,7 @@ _CODE_NAME = (
     r"(^| )(zip|zipcode|postcode|plz|code|phone|tel|telephone|mobile|fax)$"
     r"|(phone|flight|model|part|serial|order|account|house|unit|train) (no|nr|number|#)$"
 )
+_VERSION_NAME = r"(?<!con)(versi[oó]ne?|versão|versie|wersja|firmware)($| (of|d[eiou]l?) )|версия|版本|バージョン"
 _ADDRESS = re.compile(
     r"(?i)\s*+((https?://|www\.)\S++|[\w.+-]++@[\w-]++\.[\w.]++|[0-9a-f-]{32,64})\s*"
 )
@@ -55,7 +56,7 @@ def role(cells: pa.Array, sample: list[str], context: Context) -> str | None:
             return "label"
     # Version 3.10 follows 3.9, and "10 S" is no quantity. But 8.1 and 12 can be ranked.
     ranked = all(re.fullmatch(r"[0-9]+(\.[0-9])?", cell) for cell in filled)
-    versions = context.named(r"\b(versi[oó]ne?|versão|versie|wersja|firmware)$") and not ranked
+    versions = context.named(_VERSION_NAME) and not ranked
     return "label" if versions or context.named(_CODE_NAME) else None
 
 
@@ -118,4 +119,6 @@ def _is_level(marker: str, written: list[str]) -> bool:
         text for text in others if re.fullmatch("[A-Z]{2,5}", text) and text not in ("YES", "NO")
     ]
     coded = marker in ("NA", "NAN", "NAT", "INF") and 2 * len(codes) > len(others)
+    regions = (re.match(r"(?i)(?:eu|emea|apac|latam)\b", text) for text in others)
+    coded = coded or (marker.upper() == "NA" and any(regions))
     return coded or (marker in ("Na", "Nan", "Nat") and any(map(str.istitle, others)))

@@ -23,7 +23,8 @@ _NOTE_LABEL = re.compile(
     r"(?i).*:|#.*|(?:data |last )?(?:source|note|date|title|year|updated|author|version|report"
     r"|units?|currency|(?:created|exported|generated|prepared|downloaded|published|retrieved)"
     r"(?: \w+)?|as of|quelle|stand|erstellt.*|fuente|fonte|bron"
-    r"|källa|źródło|источник|来源|出典|mise? à jour)s?"
+    r"|källa|źródło|источник|来源|出典|mise? à jour|aktualisiert|a[ct]+ualizado|aggiornato"
+    r"|bijgewerkt|обновлено|更新.*|datum|fecha|einheit|unidad|rows|period)s?"
 )
 _NO_NAME = re.compile(
     r"(?i)\b(?:call|ask|request|contact|free|sold|poa|none|unlimited"
@@ -62,7 +63,7 @@ def find_header(head: Sequence[Sequence[str]]) -> Header:
         return 2 * filled[i] <= usual or (filled[i] == 2 and narrow and labelled)
 
     first = next((n for n, i in enumerate(places) if not is_title(i)), 0)
-    first += (notes_above := _count_notes([rows[i] for i in places[first:]]))
+    first += (notes_above := _count_notes({i: rows[i] for i in places[first:]}))
     last = first
     while last + 2 < len(places) and _continues([rows[i] for i in places[last:]]):
         last += 1
@@ -84,12 +85,13 @@ def find_header(head: Sequence[Sequence[str]]) -> Header:
     return Header(names[: max(len(head[i]) for i in places[first : last + 1])], abouts, end, notes)
 
 
-def _count_notes(rows: Sequence[Sequence[str]]) -> int:
+def _count_notes(by_line: dict[int, list[str]]) -> int:
     """How many rows such as "Source, Tenant survey" stand above the header of a narrow table.
 
     The header is the last row of words above the figures. But an item may have words there too,
     such as "call us", so the rows above must also read like notes.
     """
+    lines, rows = list(by_line), list(by_line.values())
     for place in range(min(12, len(rows) - 2), 0, -1):
         columns = _numeric(rows[place + 1 :])
         if not columns or not all(_could_be_name(rows[place][column]) for column in columns):
@@ -104,7 +106,8 @@ def _count_notes(rows: Sequence[Sequence[str]]) -> int:
         below = [row[column] for row in rows[place + 1 :] for column in columns]
         varied = len({row[columns[0]] for row in rows[: place + 1]}) > place > 1
         alone = varied and len(below) > 2 and not any(map(_could_be_name, below))
-        if len(unlabelled) < len(others) or (worded and (labelled or alone)):
+        apart = lines[place] > lines[place - 1] + 1
+        if len(unlabelled) < len(others) or ((worded or apart) and (labelled or alone)):
             return place if not _is_units(rows[place]) else 0
     return 0
 

@@ -30,19 +30,12 @@ _LANGUAGES = {
 _NOT_CURRENCIES = {"ALL", "AMD", "CUP", "GEL", "MOP", "SOS", "TOP"}
 # Signs that several currencies share, or that CLDR does not give as people write them.
 _SIGNS = {"$": "USD", "¥": "JPY CNY", "rs": "INR PKR LKR NPR", "kr": "SEK NOK DKK ISK"}
-_SIGNS |= {
-    "rmb": "CNY",
-    "円": "JPY",
-    "元": "CNY TWD",
-    "원": "KRW",
-    "rm": "MYR",
-    "tl": "TRY",
-    "руб": "RUB",
-}
+_SIGNS |= {"rmb": "CNY", "円": "JPY", "元": "CNY TWD", "원": "KRW", "rm": "MYR", "tl": "TRY"}
+_SIGNS |= {"yen": "JPY", "yuan": "CNY", "nkr": "NOK", "dkr": "DKK", "skr": "SEK", "đ": "VND"}
 _SIGNS |= {"€": "EUR", "£": "GBP", "dollars": "USD", "грн": "UAH", "lei": "RON", "fr": "CHF"}
+_SIGNS |= {"руб": "RUB", "rupees": _SIGNS["rs"]}
 
-
-_MARKS = dict.fromkeys([*range(0x300, 0x370), *map(ord, ".'\u0970\u200e\u200f")])
+_MARKS = dict.fromkeys([*range(0x300, 0x370), *map(ord, ".'\u0970\u200e\u200f")]) | {ord("ı"): "i"}
 # Words that often follow a number in English. Knowing them saves most tables loading any language.
 COUNTED = re.compile(
     r"(?i)(?:stop|bed|bedroom|bath|bathroom|room|seat|door|page|core|review|rating|vote|view|item"
@@ -58,8 +51,9 @@ def fold(word: str) -> str:
 class Dictionary(Generic[T]):
     """One kind of word. `entries` lists such words and their meanings for a Babel locale."""
 
-    def __init__(self, entries: Callable[[Any], Iterable[tuple[str, T]]]) -> None:
+    def __init__(self, entries: Callable[[Any], Iterable[tuple[str, T]]], more: str = "") -> None:
         self._entries = entries
+        self._languages = _LANGUAGES | {"LATIN": f"{_LANGUAGES['LATIN']} {more}"}
         self._scripts: dict[str, dict[str, set[tuple[str, T]]]] = {}
 
     def __getitem__(self, word: str) -> set[tuple[str, T]]:
@@ -69,7 +63,7 @@ class Dictionary(Generic[T]):
         script = unicodedata.name(word[0], "").partition(" ")[0]
         if script not in self._scripts:
             words = defaultdict(set)
-            for language in _LANGUAGES.get(script, "").split():
+            for language in self._languages.get(script, "").split():
                 for spelling, meaning in set(self._entries(_locale(language))):
                     words[fold(spelling)].add((language, meaning))
             self._scripts[script] = words
@@ -123,7 +117,7 @@ def _units(locale: Any) -> Iterator[tuple[str, str]]:
 def _months(locale: Any) -> Iterator[tuple[str, int]]:
     for forms in locale.months.values():
         for number, name in (*forms["wide"].items(), *forms["abbreviated"].items()):
-            word = fold(name).removeprefix("de ")
+            word = fold(name).removeprefix("de ").removeprefix("d’")
             yield from ((word[:length], number) for length in (3, 4, None))
 
 
@@ -138,6 +132,9 @@ def _date_words(locale: Any) -> Iterator[tuple[str, None]]:
 
 def _currencies(locale: Any) -> Iterator[tuple[str, str]]:
     """The names of the language's own currency and of two common ones, such as "svenska kronor"."""
+    if str(locale) == "en":  # English names such as "Mexican pesos" are used for any currency.
+        for code, plurals in locale._data["currency_names_plural"].items():
+            yield from ((name, code) for name in plurals.values() if " " in name)
     for code in {_home_currency(str(locale)), "EUR", "USD"}:
         plurals = locale._data["currency_names_plural"].get(code, {}).values()
         for name in filter(None, (locale.currencies.get(code), *plurals)):
@@ -149,7 +146,7 @@ def _currencies(locale: Any) -> Iterator[tuple[str, str]]:
 
 SCALES = Dictionary(_scales)
 UNIT_NAMES = Dictionary(_units)
-MONTHS = Dictionary(_months)
+MONTHS = Dictionary(_months, more="ca et lt lv sl ms")
 DATE_WORDS = Dictionary(_date_words)
 _CURRENCIES = Dictionary(_currencies)
 

@@ -18,14 +18,18 @@ from listen_async.tables.units import BARE, PERIODS, UNITS, Unit, known_unit
 T = TypeVar("T")
 
 _FLOOR = (
-    r"floor|stor[e]?y|stock|geschoss|[eé]tage|piso|planta|piano|andar|pi[eę]tro|этаж|rank|place"
+    r"floor|stor[e]?y|level|stock|geschoss|[eé]tage|piso|planta|piano|andar|pi[eę]tro|verdieping"
+    r"|våning|patro|kerros|этаж|поверх|楼|階|층|rank|place"
 )
+_SCALED = r"(?i)illion|thousand|lakh|crore|\b(?:mio|mrd|tsd|mn|bn|000s?)\b|[$€£] ?[kmb]\b"
+_DENOMINATORS = (2, 3, 4, 8, 16, 32, 64)
 _RATING = r"rating|score|stars|grade|mark|note|bewertung"
 
 
 def measure(amounts: Sequence[Amount], shapes: Shapes, context: Context) -> Parsed:
     """An amount that measures something else than the rest of the column stays unread."""
-    amounts, currency = _in_one_currency(_settled(amounts), context)
+    amounts = _without_contrasts(_as_in_header(_settled(amounts), context))
+    amounts, currency = _in_one_currency(amounts, context)
     unit, stated = _commonest(amounts, lambda amount: amount.unit, context)
     amounts = [amount for amount in amounts if amount.unit.family in ("", unit.family)]
     per, per_stated = _commonest(amounts, lambda amount: amount.per, context)
@@ -77,12 +81,16 @@ def convert(amount: Amount, unit: Unit, per: Unit, style: str) -> tuple[Floats, 
 
 def _total(amount: Amount, unit: Unit, per: Unit, style: str) -> Floats:
     shape, total = amount.shape, np.zeros(len(amount.shape.rows))
+    fraction: Floats | float = amount.fraction
+    if amount.ratio:
+        over, under = (shape.digits(*span) for span in amount.ratio)
+        fraction = np.where((over < under) & np.isin(under, _DENOMINATORS), over / under, np.nan)
     for term in amount.terms:
-        part = decimals.value(shape, term.span, style) + amount.fraction * (term is amount.terms[0])
+        part = decimals.value(shape, term.span, style) + fraction * (term is amount.terms[0])
         part = part if term.factor == 1 else (part * term.factor).round(6)
         total += part if term.unit in (BARE, unit) else part * term.unit.scale / unit.scale
     if amount.fee:
-        total[2 * decimals.value(shape, amount.fee, style) > total] = np.nan
+        total[decimals.value(shape, amount.fee, style) > amount.fee_share * total] = np.nan
     if re.search("[0-9]", shape.text[slice(*amount.fixed)]):
         digits = shape.digits(*amount.fixed)
         total[digits != digits[0]] = np.nan
@@ -113,6 +121,45 @@ def _settled(amounts: Sequence[Amount]) -> list[Amount]:
         return replace(amount, terms=terms)
 
     return list(map(settle, amounts) if scores or seconds else amounts)
+
+
+def _as_in_header(amounts: list[Amount], context: Context) -> list[Amount]:
+    """Bare numbers are in the header's currency and scale, so a cell in others cannot join them."""
+    if all(amount.currency or amount.terms[0].factor != 1 for amount in amounts):
+        return amounts
+    header = f"{context.name} {context.about}"[:200]
+    if re.search(_SCALED, header) and any(amount.terms[0].factor == 1 for amount in amounts):
+        amounts = [amount for amount in amounts if amount.terms[0].factor == 1]
+    signs = re.findall(r"[€£¥₹]|\b[A-Z]{3}\b", header) * any(a.currency for a in amounts)
+    codes = frozenset().union(*map(locales.currency_codes, signs))
+    fitting = ("", "$") if any(code.endswith("D") for code in codes) else ("",)
+    return [
+        amount
+        for amount in amounts
+        if not codes
+        or amount.currency in fitting
+        or codes & locales.currency_codes(amount.currency)
+    ]
+
+
+def _without_contrasts(amounts: list[Amount]) -> list[Amount]:
+    """Keeps the commonest wording where each sum or percentage has one of a few.
+
+    Such words tell kinds apart, like "profit" and "loss" or "monthly" and "yearly", in whatever
+    language. Words that never recur are names, as in "Basic $10" and "Team $25".
+    """
+    if not all(amount.currency or amount.unit.name == "%" for amount in amounts):
+        return amounts
+
+    def wording(amount: Amount) -> str:
+        remark = amount.remark
+        worded = remark[:2].isalpha() and not (remark.isupper() or HARMLESS.match(remark))
+        return (amount.label or remark * worded).lower()
+
+    counts = count_rows(amounts, wording)
+    if "" in counts or not 1 < len(counts) <= min(3, counts.total() - 1):
+        return amounts
+    return [amount for amount in amounts if wording(amount) == counts.most_common(1)[0][0]]
 
 
 def _in_one_currency(amounts: list[Amount], context: Context) -> tuple[list[Amount], str]:
@@ -210,7 +257,7 @@ def _scale_scores(amounts: Sequence[Amount], values: Floats, context: Context) -
     if context.named(_FLOOR):
         return ""
     values[rows[values[rows] > most]] = np.nan
-    if len(scales) == 1 or set(scales) <= {5, 10, 20, 100} or context.named(_RATING):
+    if len(scales) == 1 or set(scales) <= {5, 10, 100} or context.named(_RATING):
         usual = scales[counts.argmax()]
         values[rows] = np.where(most == usual, values[rows], values[rows] * usual / most)
         return f"out of {usual:g}"

@@ -13,7 +13,7 @@ from listen_async.tables.grid import quoted
 from listen_async.tables.measure import count_rows, measure, strange_word
 from listen_async.tables.parts import is_prose, parts
 from listen_async.tables.ranges import parse_range, parse_sum
-from listen_async.tables.shapes import Shapes
+from listen_async.tables.shapes import Shape, Shapes
 from listen_async.tables.units import BARE, LETTER
 from listen_async.tables.vocabulary import Vocabulary
 
@@ -55,9 +55,15 @@ def yes_no(shapes: Shapes, context: Context) -> Parsed:
 
 def quantities(shapes: Shapes, context: Context) -> Parsed:
     words = Vocabulary(shapes, context)
-    found = (parse_range(s, words) or parse_sum(s, words) or parse(s, words) for s in shapes)
-    coded = all(_CODE.fullmatch(shape.text) for shape in shapes)
-    amounts = [] if coded or is_prose(shapes) else list(filter(None, found))
+    ranks = context.named(r"rank|place|^pos")
+
+    def read(shape: Shape) -> Amount | None:
+        tied = re.match("T-?", shape.text) if ranks else None
+        whole = parse_range(shape, words) or parse_sum(shape, words)
+        return whole or parse(shape, words, tied.end() if tied else 0)
+
+    skipped = _are_pairs(shapes, context) or is_prose(shapes)
+    amounts = [] if skipped else list(filter(None, map(read, shapes)))
     amounts = _in_usual_wording(amounts, shapes, context)
     parsed = measure(amounts, shapes, context)
     _read_words(parsed, shapes, context, zeros=bool(amounts))
@@ -71,6 +77,16 @@ def quantities(shapes: Shapes, context: Context) -> Parsed:
         parsed.parts |= mixed
     parsed.incidental = not context.forced and _is_incidental(amounts)
     return parsed
+
+
+def _are_pairs(shapes: Shapes, context: Context) -> bool:
+    """Whether dashes join codes, scores such as "2-1" or feet and inches, and make no ranges."""
+    if not all(re.fullmatch("[0-9]+-[0-9]+", shape.text) for shape in shapes):
+        return False
+    ends = [(s.digits(0, at := s.text.index("-")), s.digits(at, len(s.text))) for s in shapes]
+    falling = sum(int((low > high).sum()) for low, high in ends)
+    feet = context.named("height|^ht$") and all(re.match("[4-7]-", s.text) for s in shapes)
+    return feet or 10 * falling > shapes.filled or all(_CODE.fullmatch(s.text) for s in shapes)
 
 
 def _in_usual_wording(amounts: list[Amount], shapes: Shapes, context: Context) -> list[Amount]:
@@ -88,7 +104,8 @@ def _in_usual_wording(amounts: list[Amount], shapes: Shapes, context: Context) -
     shared = label if 5 * count >= 3 * shapes.filled else ""
     if shared and not context.forced and _are_names(amounts, context):
         return []
-    uniform = len({amount.modifiers for amount in amounts}) == 1
+    uniform = len({amount.modifiers for amount in amounts}) == 1 and len(amounts) == len(shapes)
+    dashed = all(amount.label.endswith("-") for amount in amounts)
     # If every cell is a sum, as in "8GB + 128GB", its terms are probably different things.
     sums = all(amount.several and len(amount.terms) > 1 for amount in amounts)
 
@@ -98,14 +115,13 @@ def _in_usual_wording(amounts: list[Amount], shapes: Shapes, context: Context) -
 
     def is_usual(amount: Amount) -> bool:
         marked = amount.currency or amount.unit != BARE or amount.label.endswith(":") or scores
-        if strange_word(amount) in other_adverbs:
-            return False
-        labelled = amount.label.lower() in ("", shared) or (
-            marked and _LABEL.fullmatch(amount.label)
-        )
-        return bool(labelled) and (
-            not amount.modifiers or (uniform and len(amounts) == len(shapes))
-        )
+        label = amount.label.rstrip("- ") if dashed else amount.label
+        # In "Dryer -6 kg" the dash may be no minus.
+        signed = amount.negative and not label.endswith(":")
+        free = marked and not signed and _LABEL.fullmatch(label)
+        labelled = bool(free) or amount.label.lower() in ("", shared)
+        safe = (uniform or not amount.modifiers) and strange_word(amount) not in other_adverbs
+        return labelled and safe
 
     return [] if sums else list(filter(is_usual, amounts))
 
@@ -127,7 +143,6 @@ def _are_names(amounts: list[Amount], context: Context) -> bool:
 
 def _is_incidental(amounts: list[Amount]) -> bool:
     """Whether the cells are names or descriptions that hold a number: "Zone 2", "2 bed flat"."""
-
     labels = len({amount.label for amount in amounts}) > 1
 
     def wording(amount: Amount) -> str:

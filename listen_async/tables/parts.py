@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from listen_async.tables.amounts import NUMBER, Amount, parse
+from listen_async.tables.amounts import NEGATION, NUMBER, Amount, parse
 from listen_async.tables.context import Ambiguous, Context, Parsed
 from listen_async.tables.measure import count_rows, measure
 from listen_async.tables.shapes import Shape, Shapes
-from listen_async.tables.units import BARE, CURRENCY
+from listen_async.tables.units import BARE, CURRENCY, FIGURE
 from listen_async.tables.vocabulary import Vocabulary
 
 MAX_PARTS = 6
@@ -24,6 +24,7 @@ _LABEL = re.compile(r"\s*+(?:([^\W0-9][^0-9:=]*)[:=]\s*)?")
 _NUMBER = re.compile(
     rf"(?<![^\s])(?<! [x×] )(?:{CURRENCY} ?)?-?({NUMBER})(?P<more>(?:\+{NUMBER})*+)(?!:)"
 )
+_CHANGES_NEXT = re.compile(rf"(?:[0-9] ?(?:(?:-|to) ?|[x×](?: [^0-9|,;]*)?)|\b(?i:{NEGATION}) )$")
 _LOWER_CASE = re.compile(r"(?<!\S)[a-zß-öø-ÿа-я]{2,}")
 
 
@@ -70,16 +71,20 @@ def parts(shapes: Shapes, context: Context) -> dict[str, Parsed]:
         part.unread = rows[np.isnan(part.values[rows])]
         if part.ambiguity or np.fmin.reduce(part.values) < np.fmax.reduce(part.values):
             columns[labels[key] or part.unit or "number"] = part
-    # Where nearly all cells give a part, one whose figures give none is in a form we cannot read.
-    silent = [
-        shape.rows
-        for shape in shapes
-        if re.search("[0-9]", shape.text)
-        and all(np.isnan(part.values[shape.rows[0]]) for part in columns.values())
-    ]
-    for part in columns.values() if 0 < 5 * sum(map(len, silent)) <= shapes.filled else ():
-        part.unread = np.union1d(part.unread, np.concatenate(silent))
+    _mark_unread(list(columns.values()), shapes)
     return columns
+
+
+def _mark_unread(found: list[Parsed], shapes: Shapes) -> None:
+    """Tells the cells that lack a part from those that may give it in a form we cannot read."""
+    given = sum((np.isfinite(part.values) for part in found), np.zeros(shapes.size, int))
+    silent = [s for s in shapes if not given[s.rows[0]] and re.search("[0-9]", s.text)]
+    doubtful = silent if 2 * sum(len(shape.rows) for shape in silent) <= shapes.filled else []
+    if given.max() == 1:  # "500 IU" among "5 mg" states the same thing in another way.
+        doubtful += [s for s in shapes if FIGURE.match(s.text) and s.text.count(" ") < 3]
+    for part in found if doubtful else ():
+        rows = np.concatenate([shape.rows for shape in doubtful])
+        part.unread = np.union1d(part.unread, rows[np.isnan(part.values[rows])])
 
 
 def _is_memory(amount: Amount) -> bool:
@@ -113,16 +118,13 @@ def _amounts(shape: Shape, words: Vocabulary) -> Iterator[Amount]:
             assert tail
             first = start + (number.end() - len(number["more"].rpartition("+")[2]))
             begin = first if number["more"] else start + number.start()
-            if not re.search(
-                r"[0-9] ?(?:(?:-|to) ?|[x×](?: [^0-9|,;]*)?)$", shape.text[: start + number.start()]
-            ):
-                amount = parse(shape, words, begin, start + number.end() + tail.end())
-                grouped = " " in number[1] and number.start()  # "Nord 4 256GB" is not 4,256 GB.
-                if (
-                    amount
-                    and amount.unit.known
-                    and amount.unit.name not in ("", "B")
-                    and not (amount.modifiers or grouped)
-                ):
-                    span = start + number.start(1), start + number.end(1)
-                    yield replace(amount, terms=[amount.terms[0]._replace(span=span)])
+            grouped = " " in number[1] and number.start()  # "Nord 4 256GB" is not 4,256 GB.
+            if grouped or _CHANGES_NEXT.search(shape.text, 0, start + number.start()):
+                continue
+            amount = parse(shape, words, begin, start + number.end() + tail.end())
+            if not amount or amount.modifiers or amount.unit.name in ("", "B"):
+                continue
+            # In "Dryer -6 kg" the dash may be no minus.
+            if amount.unit.known and not (amount.negative and number.start()):
+                span = start + number.start(1), start + number.end(1)
+                yield replace(amount, terms=[amount.terms[0]._replace(span=span)])

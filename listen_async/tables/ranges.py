@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from listen_async.tables.amounts import Amount, parse
+from listen_async.tables.amounts import INCH_FRACTION, Amount, parse
 from listen_async.tables.shapes import Shape
 from listen_async.tables.units import BARE, SIGN
 from listen_async.tables.vocabulary import Vocabulary
@@ -12,7 +12,7 @@ _RANGE = re.compile(
     r"[^0-9]*+[0-9].*?(?<=\S)"
     r"(?P<dash> ?(?:-|~|〜|～|\.\.+) ?"
     r"| (?:(?P<and>and|und|et|y)|to|bis|à|a|al|até|do|tot|till?|до) )"
-    rf"(?=-?(?:{SIGN}|[A-Z]{{3}}|R[Mps]\.?)? ?[0-9])"
+    rf"(?!{INCH_FRACTION})(?=-?(?:{SIGN}|[A-Z]{{3}}|R[Mps]\.?)? ?[0-9])"
 )
 _SUMMED = ("digital", "mass", "volume", "duration", "energy")
 

@@ -4,6 +4,7 @@ A million prices have a handful of shapes. So Python parses one cell of each, an
 digits of all the others from the same places.
 """
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,10 +23,17 @@ MAX_SHAPES = 20_000
 
 _MASK = bytes.maketrans(b"012345678", b"999999999")
 # Each character is replaced by exactly one, so that positions in the text hold for the cell too.
-_PLAIN = str.maketrans("\r−–—‐‑－’′″”，．￥＄％：／（）＋", "\n------''\"\",.¥$%:/()+")
+_PLAIN = str.maketrans("\r−–—‐‑－’′″”，．￥＄％：／（）＋٫٬", "\n------''\"\",.¥$%:/()+.,")
 _PLAIN |= dict.fromkeys(
     map(ord, "\t\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\u061c\ufe0f"), 32
 )
+_ZEROS = "０٠۰"  # of full-width, Arabic and Persian digits
+_FOOTNOTE = re.compile(r"(?<=\S) ?\[(?:(?:note |nb? )?[0-9]{1,3}|[a-f]|citation needed)\]")
+
+
+def erase(match: re.Match[str]) -> str:
+    """Spaces in place of a match, so that the digits after it stay where they are."""
+    return " " * len(match[0])
 
 
 @dataclass
@@ -58,10 +66,11 @@ class Shapes(list[Shape]):
     def __init__(self, cells: pa.Array) -> None:
         self.size = len(cells)
         data = cells.buffers()[2].to_pybytes()
-        if b"\xef" in data and b"\xef\xbc" in data:  # full-width digits
-            for digit in range(10):
-                cells = pc.replace_substring(cells, chr(0xFF10 + digit), str(digit))
-            data = cells.buffers()[2].to_pybytes()
+        for zero in _ZEROS:
+            if zero.encode()[:1] in data and zero.encode()[:-1] in data:
+                for digit in range(10):
+                    cells = pc.replace_substring(cells, chr(ord(zero) + digit), str(digit))
+                data = cells.buffers()[2].to_pybytes()
         offsets = arrays.offsets(cells)
         masked = pa.StringArray.from_buffers(
             self.size, pa.py_buffer(offsets), pa.py_buffer(data.translate(_MASK))
@@ -78,6 +87,7 @@ class Shapes(list[Shape]):
         self.empty = np.zeros(self.size, bool)
         for cell, first, end in zip(examples, firsts, ends, strict=True):
             text = cell.translate(_PLAIN).strip() if len(cell) <= MAX_LENGTH else "…"
+            text = _FOOTNOTE.sub(erase, text).rstrip() if "[" in text else text
             if text.lower() in MISSING or text.lower() == "none":
                 self.empty[order[first:end]] = True
             else:

@@ -77,7 +77,8 @@ def _detect(data: bytes) -> str:
     import chardet  # takes 0.1 s and 20 MB, and only text needs it
 
     found = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)
-    return found["encoding"] or "utf-8"  # chardet gives up on control characters
+    # chardet gives up on control characters. Unlike "utf-8", this name has the bytes checked.
+    return found["encoding"] or "utf-8-sig"
 
 
 def _utf8(data: bytes, encoding: str) -> tuple[bytes, list[str]]:

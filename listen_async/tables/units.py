@@ -18,6 +18,7 @@ BARE = Unit("", 1, "")
 # supplies its spellings in other languages.
 _FAMILIES: dict[str, dict[str, float]] = {
     "mass": {
+        "µg|μg|mcg": 1e-6,
         "mg:milligram": 0.001,
         "g|gr|gm:gram": 1,
         "kg|kilo:kilogram": 1000,
@@ -100,22 +101,25 @@ for _family, _units in _FAMILIES.items():
 SI_PREFIXES = {"p": -12, "n": -9, "µ": -6, "μ": -6, "u": -6, "m": -3, "c": -2, "d": -1, "h": 2}
 SI_PREFIXES |= {"k": 3, "K": 3, "M": 6, "G": 9, "g": 9, "T": 12, "t": 12, "P": 15, "E": 18}
 SI_PREFIXES |= {"nano": -9, "micro": -6, "milli": -3, "kilo": 3, "mega": 6, "giga": 9, "tera": 12}
+SI_PREFIXES |= {"peta": 15, "exa": 18, "к": 3, "К": 3, "М": 6, "Г": 9, "Т": 12}
 
 # What a price or an allowance is for. The scale is how many of them make a year. An hour converts
 # to no other period, because a wage is not paid for every hour of the year.
 _PERIODS = {
-    "hour": (0, "hourly|ph|p/h|stündlich"),
-    "day": (365, "daily|nightly|täglich"),
+    "hour": (0, "hourly|ph|p/h|stündlich|時給|시급"),
+    "day": (365, "daily|nightly|night|täglich|日給|сутки"),
     "week": (52, "weekly|pw|p/w|wöchentlich"),
-    "month": (12, "monthly|pcm|p/m|monatlich|mtl|mensuel|mensual|mensal|mensile|mies"),
-    "year": (1, "yearly|annually|annual|pa|p a|jährlich|annuel|anual"),
+    "fortnight": (26, "fortnightly|biweekly"),
+    "month": (12, "monthly|pcm|p/m|monatlich|mtl|mensuel|mensual|mensuales|mensal|mensile|mies|月"),
+    "quarter": (4, "quarterly|quartal|trimestre"),
+    "year": (1, "yearly|annually|annual|annum|pa|p a|jährlich|jährl|annuel|anual|anuales|年収|年"),
 }
 PERIODS = {
     spelling: Unit("period" if count else name, count or 1, f"per {name}")
     for name, (count, adverbs) in _PERIODS.items()
-    for spelling in (UNITS[name].name, *adverbs.split("|"))
+    for spelling in (UNITS[name].name if name in UNITS else name, *adverbs.split("|"))
 }
-PERIODS |= {"night": PERIODS["days"], "annum": PERIODS["years"]}
+PERIODS |= {"月給": PERIODS["months"], "월": PERIODS["months"], "연봉": PERIODS["years"]}
 
 # \w would leave out the vowel marks of scripts such as Devanagari and Thai.
 LETTER = r"(?:[^\W\d_]|[׳״॰\u0900-\u0903\u093a-\u094f\u0e31-\u0e3a\u0e47-\u0e4e㎡])"
@@ -136,7 +140,7 @@ MISSING = {
     *("", "-", "--", "---", "–", "—", "?", "??", ".", "..", "...", "n/a", "na", "n.a.", "n/d"),
     *("nan", "nat", "null", "<na>", "\\n", "unknown", "unavailable", "not available", "missing"),
     *("inf", "-inf", "infinity", "-infinity"),
-    *("k.a.", "tbd", "tba", "tbc"),
+    *(":", "k.a.", "tbd", "tba", "tbc"),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 }
 

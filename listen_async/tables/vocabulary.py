@@ -16,7 +16,7 @@ from listen_async.tables.context import Context
 from listen_async.tables.shapes import Shapes
 from listen_async.tables.units import CLDR_UNITS, LETTER, SI_PREFIXES, SIGN, UNITS, Unit, known_unit
 
-WORD = rf"(?:(?:k?m|cm|ft)[23](?![0-9])|°?{LETTER}++|''|[%‰°℃℉'\"★⭐])"
+WORD = rf"(?:(?:k?m|cm|ft)[23](?![0-9])|°?{LETTER}++|''|[%‰¢°℃℉'\"★⭐])"
 
 
 _PHRASES = [re.compile(rf"{WORD}(?:(?:\.? |[./]){WORD}){{{more}}}\.?") for more in (2, 1, 0)]
@@ -26,7 +26,12 @@ MONEY = re.compile(rf"{SIGN}|\b(?:R[ps]|Ft|TL|zł|Kč)\b")
 # because it is a million in English and a thousand in Spanish.
 _ENGLISH = {"k": 3, "m": 6, "mm": 6, "mn": 6, "mln": 6, "b": 9, "g": 9, "bn": 9, "bln": 9, "t": 12}
 _ENGLISH |= {"tn": 12, "trn": 12, "thousands": 3, "millions": 6, "billions": 9, "grand": 3}
+_ENGLISH |= {"th": 3, "mill": 6, "bil": 9, "bill": 9, "tril": 12, "trill": 12}
 _INDIAN = {"l": 5, "lac": 5, "lacs": 5, "lakhs": 5, "crores": 7, "lpa": 5}
+_ABBREVIATIONS = {"en": _ENGLISH, "en_IN": _INDIAN, "de": {"tsd": 3}, "fr": {"mds": 9}}
+_ABBREVIATIONS |= {"zh": {"千": 3, "百万": 6, "千万": 7}}
+_PREFIXED_CURRENCY = re.compile(r"[kKtTmM]([A-Z]{3}\b|kr\b)|T ?€")
+_CENTS = re.compile(r"(?:¢|(?:p|pence|c|ct|[cC]ents?)\b)(?![./]\w)")
 _MAX_WORDS = 40  # the commonest words, which are all that the others are compared with
 
 
@@ -52,6 +57,11 @@ class Vocabulary:
 
     def scale(self, text: str, at: int, money: bool) -> tuple[float, int]:
         """The factor of a scale word at `at`, and its end. It is NaN if languages disagree."""
+        joined = _PREFIXED_CURRENCY.match(text, at)
+        if joined and (locales.is_currency(joined[1]) if joined[1] else not self._has("[BG]n?")):
+            return 1e6 if text[at] in "mM" else 1e3, at + 1  # The T of "TEUR" is for "Tausend".
+        if not money and (cents := _CENTS.match(text, at)) and self._signs & set("$€£"):
+            return 0.01, cents.end()
         for word, end in phrases(text, at):
             if word in self._powers and self._is_scale(word, text, at, end, money):
                 power = self._powers[word]
@@ -83,11 +93,18 @@ class Vocabulary:
             words[next(word for word in found if re.fullmatch(WORD, word))] += count
         return Counter(dict(words.most_common(_MAX_WORDS)))
 
+    def _has(self, pattern: str) -> bool:
+        return any(re.fullmatch(pattern, word) for word in self._words)
+
+    @cached_property
+    def _signs(self) -> set[str]:
+        return {sign for shape in self._shapes for sign in MONEY.findall(shape.text)}
+
     @cached_property
     def _local_languages(self) -> list[str]:
         """Those of the column's currency. Dollars, euros and pounds are written about anywhere."""
-        signs = {sign for shape in self._shapes for sign in MONEY.findall(shape.text)}
-        return [name for s in sorted(signs - set("$€£")) for name in locales.languages_paying_in(s)]
+        signs = sorted(self._signs - set("$€£"))
+        return [name for sign in signs for name in locales.languages_paying_in(sign)]
 
     @cached_property
     def _is_english(self) -> bool:
@@ -99,10 +116,9 @@ class Vocabulary:
 
     def _scale_entries(self, word: str) -> set[tuple[str, int | None]]:
         key = word.lower()
-        entries: set[tuple[str, int | None]] = (
-            set() if self._is_english else {*locales.SCALES[word]}
-        )
-        for language, powers in ("en", _ENGLISH), ("en_IN", _INDIAN), ("de", {"tsd": 3}):
+        entries: set[tuple[str, int | None]] = set()
+        entries.update(() if self._is_english else locales.SCALES[word])
+        for language, powers in _ABBREVIATIONS.items():
             entries |= {(language, powers[key])} if key in powers and word != "g" else set()
         return entries | {("en", None)} if key == "mil" else entries
 
@@ -111,14 +127,18 @@ class Vocabulary:
         words: Counter[str] = Counter()
         for found, count in self._phrases:
             words.update(dict.fromkeys(list(filter(self._scale_entries, found))[:1], count))
-        dollars = any(re.search("(?<![A-Z])[$£]", shape.text) for shape in self._shapes)
-        english = "mil" not in map(str.lower, words) or (dollars and len(words) == 1)
+        english = not self._has("(?i)mil") or (self._signs & set("$£") and len(words) == 1)
         prefer = [*self._local_languages, *(["en"] if english else ["es", "pt"])] if words else []
-        return locales.agreed_meanings(words, self._scale_entries, prefer)
+        powers = locales.agreed_meanings(words, self._scale_entries, prefer)
+        commas = any(re.search("[0-9],[0-9]{1,2} ?Mn", shape.text) for shape in self._shapes)
+        # Beside a Turkish "1,2 Mn", the letter B stands for a thousand.
+        return powers | {"B": None} if commas and not self._has("Mr") else powers
 
     def _is_scale(self, word: str, text: str, at: int, end: int, money: bool) -> bool:
         """Short words such as "m", "t" and "mi" are units unless the column shows otherwise."""
         if len(word) == 1 and re.match(r"\.[a-z]", text[at + 1 :]):  # Dutch "k.k." is no scale.
+            return False
+        if word.lower() in ("th", "bill", "mill") and not (money or len(self._powers) > 1):
             return False
         if word in ("k", "K"):  # 2700K is a colour temperature.
             return money or not (word == "K" and re.search("[0-9]{4} ?$", text[:at]))
@@ -151,7 +171,11 @@ class Vocabulary:
     def _meanings(self, word: str) -> list[Unit]:
         """The units that a word may stand for, the likeliest first."""
         if unit := known_unit(word):
-            return [unit, UNITS["month"]] if word == "Mo" else [unit]
+            return [unit, UNITS["month"]] if word == "Mo" else [self._local_unit(word, unit)]
+        if word == "st" and self._has("lbs?"):
+            return [Unit("mass", 14 * UNITS["lb"].scale, "st")]
+        if word in ("kt", "Mt", "Gt") and not (self._has("Tt") or self._context.named("muisti")):
+            return []  # These are tonnes, although Finnish writes bytes so.
         first = re.split("[ ./]", word)[0]
         dotted = re.search(r"[a-z]\.[a-z]", word)
         if dotted or (self._is_english and first in self._words):
@@ -159,6 +183,19 @@ class Vocabulary:
         if len(word) < 2 and word.isascii() and word != "j":  # "j" is a French day.
             return []
         return sorted({CLDR_UNITS[name] for _, name in locales.UNIT_NAMES[word]})
+
+    def _local_unit(self, word: str, usual: Unit) -> Unit:
+        """What a familiar word means in the column's language: "hr" is a day beside "jam"."""
+        if self._is_english or len(word) < 2 or usual.family != "duration":
+            return usual
+
+        def entries(word: str) -> set[tuple[str, Unit]]:
+            found = {(language, CLDR_UNITS[name]) for language, name in locales.UNIT_NAMES[word]}
+            return found | {("en", unit)} if (unit := known_unit(word)) else found
+
+        words = Counter(w for shape in self._shapes[:100] for w in re.findall(WORD, shape.text))
+        local = locales.agreed_meanings(words, entries, ["en"]).get(word)
+        return local if local and local.family == usual.family else usual
 
     @cached_property
     def _known_units(self) -> list[tuple[str, Unit]]:
@@ -169,6 +206,7 @@ class Vocabulary:
         return [(word, *split) for word in self._words for split in _split_prefix(word)]
 
     def _resolve(self, word: str) -> Unit:
+        word = "kcal" if word == "Cal" and "kcal" in self._words else word
         if word not in self._units:
             others = [unit for other, unit in self._known_units if other != word]
             families = {unit.family for unit in others}

@@ -333,7 +333,7 @@ def test_one_grouped_number_among_many_is_not_taken_for_a_decimal(read):
         ),
         *(
             (f"{cell}|1|2|3", [NAN, 1, 2, 3])
-            for cell in ['1/2"', "1 1/2", "1.2×10^3", "2 below zero", "2€50", "2 dozen"]
+            for cell in ["1 3/2", "1.2×10^3", "2 below zero", "2€50", "2 dozen"]
         ),
     ],
 )
