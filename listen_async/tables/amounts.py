@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from listen_async.tables import locales
-from listen_async.tables.shapes import Shape, erase
+from listen_async.tables.patterns import erase, pattern
+from listen_async.tables.shapes import Shape
 from listen_async.tables.units import BARE, LETTER, PERIODS, SIGN, UNITS, Unit, known_unit
 from listen_async.tables.vocabulary import MONEY, WORD, Vocabulary, is_unspaced, phrases
 
@@ -23,7 +24,7 @@ NUMBER = (
 )
 _VULGAR = "[¼½¾⅓⅔⅛]"
 INCH_FRACTION = r'[0-9]{1,2}/[0-9]{1,2} ?(?:"|in\b|inch)'
-_HEAD = re.compile(
+_HEAD = pattern(
     rf"(?P<label>[^0-9]*?)(?P<open>\()?(?P<sign>[-+] ?|(?i:minus) )?"
     rf"(?:(?P<currency>(?:(?<![A-Z]){SIGN}|[$€£])|(?<!\w)(?:[A-Z]{{3}}|R[MpsS]|[FKk]r|zł|Kč))\.?)?"
     rf" *+(?P<inner>\()?(?P<late>[-+])?(?P<number>(?={INCH_FRACTION}|{_VULGAR})|{NUMBER})"
@@ -31,26 +32,27 @@ _HEAD = re.compile(
     rf"(?:(?P<vulgar>{_VULGAR})|(?P<over>[0-9]{{1,2}})/(?P<under>[0-9]{{1,2}})(?![0-9/])))?"
     r"(?:[.,]-+|/-|\+(?! ?[0-9]))?"
 )
-_APPROXIMATELY = re.compile(
+_APPROXIMATELY = pattern(
     r"(?i)(?:(?:about|approx|approximately|around|ca|circa|from|between|up to|only|est|over|under"
     r"|(?:less|more) than|at (?:least|most)|starting (?:at|from)|[aà] partir de"
     r"|entre|zwischen|ab|von|bis|de|dès|desde|da|od|от)\b\.? ?|[~≈<>≤≥=約约] ?|PT|#)*"
 )
-_CLOCK = re.compile(r"([0-9]+):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?(?: ?h)?")
-_NEXT_TERM = re.compile(rf",? *+(?:(?:and|und|et|e|y|i|и) )?({NUMBER}) ?")
-_OUT_OF = re.compile(
+_CLOCK = pattern(r"([0-9]+):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?(?: ?h)?")
+_NEXT_TERM = pattern(rf",? *+(?:(?:and|und|et|e|y|i|и) )?({NUMBER}) ?")
+_OUT_OF = pattern(
     r"(?:st|nd|rd|th|[ºª°.e]|ème)? ?(?:stars? )?"
     r"(?P<how>/|out of|of|von|sur|de|su|z|van|av|из) ?(?P<most>[0-9]+)(?:[.,]0)?"
     r"(?![.,]?[0-9])"
 )
-_GAP = re.compile(r"\+?(?: *+\(| *+-(?=[^\W0-9])(?<! -)| *+)")
-_PER = re.compile(
+_SIGN = pattern(SIGN)
+_GAP = pattern(r"\+?(?: *+\(| *+-(?=[^\W0-9])(?<! -)| *+)")
+_PER = pattern(
     r"(?i)(?:(?:gross|net|brut|brutt?os?|nett?os?) ?)?"
     r"(?:(?P<sure>/ ?|(?:per|pro|par|por|je) )|(?:an?|al|au|i|im|om|på|na|za|в|за|each) )"
     r"(?P<count>[0-9]+ ?)?"
 )
-_ORDINAL = re.compile(rf"(?:st(?! ?[0-9])|nd|rd|th|er|e|ème|[ºª.])(?!{LETTER})")
-HARMLESS = re.compile(
+_ORDINAL = pattern(rf"(?:st(?! ?[0-9])|nd|rd|th|er|e|ème|[ºª.])(?!{LETTER})")
+HARMLESS = pattern(
     r"(?i)(?:each|ea|only|ono|obo|vb|neg|negotiable|approx|est|incl|excl|inc|inkl|zzgl|ttc|ht"
     r"|plus|with|or more|and up|onwards)\b"
 )
@@ -58,15 +60,15 @@ NEGATION = (
     r"minus|negative|moins|menos|below|unter|sous|bajo|loss|verlust|verlies|perte|p[eé]rdi[dt]as?"
     r"|strata|убыток|d[eé]fi[cz]it|down|decrease|decline|rückgang|baisse"
 )
-_MODIFIER = re.compile(
+_MODIFIER = pattern(
     rf"(?i:\b(?:(?:per|pro|par|por)(?: \w+)?|{'|'.join(PERIODS)}|hour|day|week|month|year"
     rf"|{NEGATION}|ago|off|save|discount|rabatt|réduction|descuento|desconto|sconto|was|cr|dr|bce?"
     r"|half|halb|demie?|double|twice|times|dozen|hundred|pack|not|squared?|cubic)\b)"
     rf"|(?<!\w)(?:[KMBNSEWx](?!{LETTER})|[×^±▼▽↓△▲負负半¢‰])|/ ?{LETTER}+|{SIGN}"
 )
 _ASIDE = rf"\((?![x×]|pack)[^()]*[0-9][^()]*\)|(?:±|\+/-) ?{NUMBER}"  # "(was $15)" or "± 0.2"
-_SECOND = re.compile(rf"(?:(?<![\w.,])|(?<=\bx))(?P<number>{NUMBER})")
-_JOINED = re.compile(
+_SECOND = pattern(rf"(?:(?<![\w.,])|(?<=\bx))(?P<number>{NUMBER})")
+_JOINED = pattern(
     r"(?i)[|;,\n·•/+&]|\b(?:or|and|to|x|oder|und|bis|ou|et|o|y|e|a|à|now|sale|jetzt|nu"
     r"|offer|angebot|oferta|promo|ahora)\W*$"
 )
@@ -214,7 +216,7 @@ def _read_qualifier(amount: Amount, words: Vocabulary, text: str, at: int, brack
 
 
 def _currency(text: str, at: int, words: Vocabulary) -> tuple[str, int] | None:
-    if sign := re.compile(SIGN).match(text, at):
+    if sign := _SIGN.match(text, at):
         return sign[0], sign.end()
     for word, end in phrases(text, at):
         forints = word == "Ft" and re.search("[0-9]{3} ?$|[a-zA-Z] $", text[:at])

@@ -11,12 +11,14 @@ from listen_async.tables import arrays, dates, decimals, labels, numbers
 from listen_async.tables.context import Ambiguous, Context, Conventions, Parsed
 from listen_async.tables.grid import RawColumn, quoted
 from listen_async.tables.parts import parts
-from listen_async.tables.shapes import MAX_SHAPES, Shapes
+from listen_async.tables.shapes import Shapes
 from listen_async.tables.table import Column, Kind
 from listen_async.tables.units import FIGURE
 
 Reader = Callable[[Shapes, Context], Parsed]
 Found = Parsed | dict[str, Parsed]  # the column's own values, or only parts of its cells
+
+MAX_VARIED = 5_000  # Differently worded cells are parsed one by one, so more would be slow.
 
 _LABELS = ("category", "text", "id", "label")
 _DATE_HEADER = r"\b(date|datum|fecha)\b"
@@ -79,9 +81,9 @@ def _find(cells: pa.Array, sample: pa.Array, context: Context) -> Found:
     # A sample shows that a long column is text, which saves parsing all of it.
     if len(cells) > 2 * len(sample) and not forced:
         found = _choose(few := Shapes(sample), context)
-        varied = len(cells) > MAX_SHAPES and len(few) > 0.9 * len(sample)
+        varied = len(few) > 0.9 * len(sample)
         if few.filled and isinstance(found, dict) and (varied or not found):
-            return {}
+            return parts(Shapes(cells), context) if found and len(cells) <= MAX_VARIED else {}
     return _choose(Shapes(cells), context)
 
 

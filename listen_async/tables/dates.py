@@ -10,7 +10,8 @@ import numpy as np
 from listen_async.tables import locales
 from listen_async.tables.arrays import Floats
 from listen_async.tables.context import Context, Parsed
-from listen_async.tables.shapes import Shape, Shapes, erase
+from listen_async.tables.patterns import erase, pattern
+from listen_async.tables.shapes import Shape, Shapes
 from listen_async.tables.units import LETTER, known_unit
 
 ORDERS = ("day-first", "month-first")
@@ -23,23 +24,23 @@ _YEARS = range(2027, 1999, -1)
 _ENGLISH = "january february march april may june july august september october november december"
 _MONTHS = {name[:n]: number for number, name in enumerate(_ENGLISH.split(), 1) for n in (3, 4, 9)}
 _WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
-_WEEKDAY = re.compile(r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)(?:s|r|rs|(?:s|nes|rs|ur)?day)?\b")
-_CLOCK = re.compile(
+_WEEKDAY = pattern(r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)(?:s|r|rs|(?:s|nes|rs|ur)?day)?\b")
+_CLOCK = pattern(
     r"(?i)(?:(?<=[0-9])T|(?<![\w.:]))(?P<h>[0-9]{1,2})"
     r"(?=:|(?:\.[0-9]{2})? ?(?:[ap]\.?m|Uhr)\b)"
     r"(?:[:.](?P<m>[0-9]{2})(?::(?P<s>[0-9]{2})(?:[.,][0-9]+)?)?)?(?: ?(?P<half>[ap])\.?m\b\.?)?"
     r"(?: ?(?:Z|UTC|GMT|Uhr|(?-i:[A-Z]{1,2}[SDE]T))\b)?"
     r"(?: ?\+(?P<later>[1-3])\b|(?(s) ?[-+][0-9]{2}(?::?[0-9]{2})?|\+[0-9]{2}:[0-9]{2}))?"
 )
-_FILLER = re.compile(
+_FILLER = pattern(
     r"(?i)\b(?:on|at|of|le|el)\b|\bd'|\((?:aged? [0-9]+|[-0-9]{10})\)"
     r"|(?<=[0-9])(?:st|nd|rd|th|er|[º°])(?!\w)|,|\(.\)|.曜日|星期.|.요일"
 )
 _Y, _Y2, _D = r"(?P<y>[12][0-9]{3})", r"'?(?P<y>[12][0-9]{3}|[0-9]{2})", r"(?P<d>[0-9]{1,2})"
 _M, _NAME, _GAP = r"(?P<m>[0-9]{1,2})", rf"(?P<name>{LETTER}{{3,}}+)", r"[-/. ]*+"
 _DATES = [
-    re.compile(rf"(?:[ .]|(?<= )-)*+{pattern}[ .]*")
-    for pattern in (
+    pattern(rf"(?:[ .]|(?<= )-)*+{fields}[ .]*")
+    for fields in (
         rf"{_Y}[-/.年년] ?{_M}[-/.月월] ?{_D}[日일]?",
         rf"{_Y}[-/](?P<m>[0-9]{{2}})",
         rf"{_Y}[年년] ?{_M}[月월]",
@@ -55,8 +56,8 @@ _DATES = [
         rf"{_Y}{_GAP}{_NAME}(?:{_GAP}{_D})?",
     )
 ]
-_WORD = re.compile(rf"{LETTER}+")
-_FOREIGN_DATE = re.compile(
+_WORD = pattern(rf"{LETTER}+")
+_FOREIGN_DATE = pattern(
     rf"(?<![0-9.,])(?:19|20)[0-9]{{2}}(?![0-9])|(?:^|, )[0-9]{{1,2}}\.?[ -]{LETTER}{{3}}"
 )
 
@@ -76,11 +77,13 @@ def moments(shapes: Shapes, context: Context) -> Parsed:
     dates, times, undated = [], shapes.blank(), 0
     foreign = _foreign_months(shapes)
     # Words that every cell starts with, such as "Released", may be a label or else a month.
-    shared = os.path.commonprefix([shape.text for shape in shapes])
+    shared = os.path.commonprefix([shape.text for shape in shapes])  # noqa: RUF071
     label = re.match("[^0-9]*[ :]", shared)
     for shape in shapes:
         if shape.text.lower() == "noon":
             times[shape.rows] = DAY / 2
+        if not re.search("[0-9]", shape.text):
+            continue
         clock = _CLOCK.search(shape.text)
         date = _date(shape, clock, foreign)
         if not date and label and re.search("(?:19|20)[0-9]{2}", shape.text):

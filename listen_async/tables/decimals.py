@@ -9,19 +9,20 @@ from listen_async.tables import locales
 from listen_async.tables.amounts import Amount, Span
 from listen_async.tables.arrays import Floats
 from listen_async.tables.context import Context
+from listen_async.tables.patterns import pattern
 from listen_async.tables.shapes import Shape
 from listen_async.tables.units import BARE
 
 POINT, COMMA = STYLES = ("decimal-point", "decimal-comma")
 # Groups of two before the last three are Indian: 1,45,000.
 _SPELLING = {
-    style: re.compile(
+    style: pattern(
         rf"(?:[0-9]{{1,3}}(?:(?:{group}[0-9]{{2}})*{group}[0-9]{{3}}|(?:[{group} '][0-9]{{3}})+)"
         rf"|[0-9]*)(?:{mark}(?P<decimals>[0-9]+))?(?:[eE](?P<power>[-+]?[0-9]+))?"
     )
     for style, mark, group in ((POINT, r"\.", ","), (COMMA, ",", r"\."))
 }
-_ENGLISH_SCALE = re.compile(
+_ENGLISH_SCALE = pattern(
     r"(?i)[0-9] ?(?:[kmbt]n?|[a-z]+illion|thousand|lakh|cr|crore)\b(?! ?€)|[万萬億亿만억]"
 )
 _WHOLE_UNITS = ("mAh", "mi", "m²", "sq ft", "ml", "MHz", "W")  # never given to a thousandth

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from listen_async.tables import arrays
 from listen_async.tables.context import Context
+from listen_async.tables.patterns import pattern
 from listen_async.tables.table import Column
 from listen_async.tables.units import MISSING
 
@@ -27,8 +28,11 @@ _CODE_NAME = (
     r"(^| )(zip|zipcode|postcode|plz|code|phone|tel|telephone|mobile|fax)$"
     r"|(phone|flight|model|part|serial|order|account|house|unit|train) (no|nr|number|#)$"
 )
-_VERSION_NAME = r"(?<!con)(versi[oó]ne?|versão|versie|wersja|firmware)($| (of|d[eiou]l?) )|версия|版本|バージョン"
-_ADDRESS = re.compile(
+_VERSION_NAME = (
+    r"(?<!con)(versi[oó]ne?|versão|versie|wersja|firmware)($| (of|d[eiou]l?) )"
+    r"|версия|版本|バージョン"
+)
+_ADDRESS = pattern(
     r"(?i)\s*+((https?://|www\.)\S++|[\w.+-]++@[\w-]++\.[\w.]++|[0-9a-f-]{32,64})\s*"
 )
 

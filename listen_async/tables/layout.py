@@ -12,25 +12,26 @@ from numpy.typing import NDArray
 from listen_async.errors import BadInput
 from listen_async.tables import arrays
 from listen_async.tables.grid import Grid, RawColumn, quoted
+from listen_async.tables.patterns import pattern
 from listen_async.tables.units import CURRENCY, FIGURE, MISSING, known_unit
 
 HEAD = 60  # rows in which the header is looked for
 
-_MEASURE = re.compile(rf"[-−+( ]*+(?:{CURRENCY}\s*)?[-0-9.,/:\s]++(?:%|{CURRENCY})?")
-_UNIT = re.compile(rf"[(\[].*[)\]]|{CURRENCY}(?:/.*)?|units?")
-_REMARK = re.compile(r"(?i)[*†]|# |(?:source|note)s?:")
-_NOTE_LABEL = re.compile(
+_MEASURE = pattern(rf"[-−+( ]*+(?:{CURRENCY}\s*)?[-0-9.,/:\s]++(?:%|{CURRENCY})?")
+_UNIT = pattern(rf"[(\[].*[)\]]|{CURRENCY}(?:/.*)?|units?")
+_REMARK = pattern(r"(?i)[*†]|# |(?:source|note)s?:")
+_NOTE_LABEL = pattern(
     r"(?i).*:|#.*|(?:data |last )?(?:source|note|date|title|year|updated|author|version|report"
     r"|units?|currency|(?:created|exported|generated|prepared|downloaded|published|retrieved)"
     r"(?: \w+)?|as of|quelle|stand|erstellt.*|fuente|fonte|bron"
     r"|källa|źródło|источник|来源|出典|mise? à jour|aktualisiert|a[ct]+ualizado|aggiornato"
     r"|bijgewerkt|обновлено|更新.*|datum|fecha|einheit|unidad|rows|period)s?"
 )
-_NO_NAME = re.compile(
+_NO_NAME = pattern(
     r"(?i)\b(?:call|ask|request|contact|free|sold|poa|none|unlimited"
     r"|anfrage|demande|consult)"
 )
-TOTAL = re.compile(
+TOTAL = pattern(
     r"(?i)\W*+(?:(?:grand |sub-?)?(?P<sum>total[se]?|sum|summe|gesamt|suma|razem|итого|合计|总计)"
     r"|average|avg|mean|median)(?: ?\(.*\)|:? [0-9]+ \w+| general)?\W*"
 )

@@ -12,17 +12,18 @@ from listen_async.tables.context import Context, Parsed
 from listen_async.tables.grid import quoted
 from listen_async.tables.measure import count_rows, measure, strange_word
 from listen_async.tables.parts import is_prose, parts
+from listen_async.tables.patterns import pattern
 from listen_async.tables.ranges import parse_range, parse_sum
 from listen_async.tables.shapes import Shape, Shapes
 from listen_async.tables.units import BARE, LETTER
 from listen_async.tables.vocabulary import Vocabulary
 
 # A point that may group thousands, or stand between a month and a year.
-_DOUBTFUL = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}|[01][0-9]\.(?:19|20)[0-9]{2}")
-_LABEL = re.compile(rf"{LETTER}(?:{LETTER}|[ .'&()-])*(?<!-):?")
+_DOUBTFUL = pattern(r"-?[1-9][0-9]{0,2}\.[0-9]{3}|[01][0-9]\.(?:19|20)[0-9]{2}")
+_LABEL = pattern(rf"{LETTER}(?:{LETTER}|[ .'&()-])*(?<!-):?")
 _SCORE = r"[^0-9]*(?:[0-9]|10)[.,][0-9](?: [A-Z][^\W0-9]{3,}[^0-9]*)?"
-_WORD = re.compile(r"\w\w+")
-_CODE = re.compile("[0-9]{3}-[0-9]{4}|0[0-9]+-[0-9]+")  # a phone number, or a day and a month
+_WORD = pattern(r"\w\w+")
+_CODE = pattern("[0-9]{3}-[0-9]{4}|0[0-9]+-[0-9]+")  # a phone number, or a day and a month
 _TICKS = ("x", "X", "✓", "✔", "✅")
 
 
@@ -62,8 +63,9 @@ def quantities(shapes: Shapes, context: Context) -> Parsed:
         whole = parse_range(shape, words) or parse_sum(shape, words)
         return whole or parse(shape, words, tied.end() if tied else 0)
 
-    skipped = _are_pairs(shapes, context) or is_prose(shapes)
-    amounts = [] if skipped else list(filter(None, map(read, shapes)))
+    figures = [shape for shape in shapes if re.search("[0-9¼-¾⅓⅔⅛]", shape.text)]
+    skipped = not figures or _are_pairs(shapes, context) or is_prose(shapes)
+    amounts = [] if skipped else list(filter(None, map(read, figures)))
     amounts = _in_usual_wording(amounts, shapes, context)
     parsed = measure(amounts, shapes, context)
     _read_words(parsed, shapes, context, zeros=bool(amounts))

@@ -10,6 +10,7 @@ import numpy as np
 from listen_async.tables.amounts import NEGATION, NUMBER, Amount, parse
 from listen_async.tables.context import Ambiguous, Context, Parsed
 from listen_async.tables.measure import count_rows, measure
+from listen_async.tables.patterns import pattern
 from listen_async.tables.shapes import Shape, Shapes
 from listen_async.tables.units import BARE, CURRENCY, FIGURE
 from listen_async.tables.vocabulary import Vocabulary
@@ -18,14 +19,14 @@ MAX_PARTS = 6
 MIN_SHARE = 0.3  # of filled cells that must hold a part
 MAX_WORDS = 5  # lower-case words for each number, beyond which the cells are prose
 
-_SEGMENT = re.compile(r"(?:[^|;\n()·•,/]|(?<=[0-9]),(?=[0-9])|(?<! )/)+")
-_LABEL = re.compile(r"\s*+(?:([^\W0-9][^0-9:=]*)[:=]\s*)?")
+_SEGMENT = pattern(r"(?:[^|;\n()·•,/]|(?<=[0-9]),(?=[0-9])|(?<! )/)+")
+_LABEL = pattern(r"\s*+(?:([^\W0-9][^0-9:=]*)[:=]\s*)?")
 # "50+8 MP" counts as its first number, and "30 x 20 cm" as none.
-_NUMBER = re.compile(
+_NUMBER = pattern(
     rf"(?<![^\s])(?<! [x×] )(?:{CURRENCY} ?)?-?({NUMBER})(?P<more>(?:\+{NUMBER})*+)(?!:)"
 )
-_CHANGES_NEXT = re.compile(rf"(?:[0-9] ?(?:(?:-|to) ?|[x×](?: [^0-9|,;]*)?)|\b(?i:{NEGATION}) )$")
-_LOWER_CASE = re.compile(r"(?<!\S)[a-zß-öø-ÿа-я]{2,}")
+_CHANGES_NEXT = pattern(rf"(?:[0-9] ?(?:(?:-|to) ?|[x×](?: [^0-9|,;]*)?)|\b(?i:{NEGATION}) )$")
+_LOWER_CASE = pattern(r"(?<!\S)[a-zß-öø-ÿа-я]{2,}")
 
 
 def is_prose(shapes: Shapes) -> bool:

@@ -4,11 +4,12 @@ import re
 from dataclasses import replace
 
 from listen_async.tables.amounts import INCH_FRACTION, Amount, parse
+from listen_async.tables.patterns import pattern
 from listen_async.tables.shapes import Shape
 from listen_async.tables.units import BARE, SIGN
 from listen_async.tables.vocabulary import Vocabulary
 
-_RANGE = re.compile(
+_RANGE = pattern(
     r"[^0-9]*+[0-9].*?(?<=\S)"
     r"(?P<dash> ?(?:-|~|〜|～|\.\.+) ?"
     r"| (?:(?P<and>and|und|et|y)|to|bis|à|a|al|até|do|tot|till?|до) )"

@@ -4,7 +4,6 @@ A million prices have a handful of shapes. So Python parses one cell of each, an
 digits of all the others from the same places.
 """
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from listen_async.tables import arrays
 from listen_async.tables.arrays import Floats, Indices
+from listen_async.tables.patterns import erase, pattern
 from listen_async.tables.units import MISSING
 
 # A longer cell is never a quantity. This also bounds the time that any pattern takes on a cell.
@@ -28,12 +28,7 @@ _PLAIN |= dict.fromkeys(
     map(ord, "\t\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\u061c\ufe0f"), 32
 )
 _ZEROS = "０٠۰"  # of full-width, Arabic and Persian digits
-_FOOTNOTE = re.compile(r"(?<=\S) ?\[(?:(?:note |nb? )?[0-9]{1,3}|[a-f]|citation needed)\]")
-
-
-def erase(match: re.Match[str]) -> str:
-    """Spaces in place of a match, so that the digits after it stay where they are."""
-    return " " * len(match[0])
+_FOOTNOTE = pattern(r"(?<=\S) ?\[(?:(?:note |nb? )?[0-9]{1,3}|[a-f]|citation needed)\]")
 
 
 @dataclass

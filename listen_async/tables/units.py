@@ -1,8 +1,9 @@
 """Units of measurement, and the words that stand in place of a number."""
 
-import re
 from functools import lru_cache
 from typing import NamedTuple
+
+from listen_async.tables.patterns import pattern
 
 
 class Unit(NamedTuple):
@@ -126,11 +127,11 @@ LETTER = r"(?:[^\W\d_]|[׳״॰\u0900-\u0903\u093a-\u094f\u0e31-\u0e3a\u0e47-\u0
 SIGN = r"[A-Z]{0,3}[$£¥฿₠-⃀]"
 # This only tells figures from words, so it need not know each currency.
 CURRENCY = rf"(?:{SIGN}|[元円]|(?:USD|EUR|GBP|CHF|[A-Z]{{2}}[DKRY](?= [0-9])|R[Mps]|Kč|zł|kr)\b\.?)"
-FIGURE = re.compile(rf"[-−+(~ ]*+(?:{CURRENCY}\s*)?[-.]?[0-9]")  # how a number or date starts
+FIGURE = pattern(rf"[-−+(~ ]*+(?:{CURRENCY}\s*)?[-.]?[0-9]")  # how a number or date starts
 
 _COUNTING = "zero one two three four five six seven eight nine ten eleven twelve"
 NUMBER_WORDS = {word: number for number, word in enumerate(_COUNTING.split())}
-ZERO_WORDS = re.compile(
+ZERO_WORDS = pattern(
     r"non.?stop|direct|free|gratis|gratuit|kostenlos|studio|ground(?: floor)?(?: out of [0-9]+)?"
 )
 UNLIMITED = {"unlimited", "unltd", "∞", "unbegrenzt", "illimité"}

@@ -13,15 +13,16 @@ from itertools import takewhile
 
 from listen_async.tables import locales
 from listen_async.tables.context import Context
+from listen_async.tables.patterns import pattern
 from listen_async.tables.shapes import Shapes
 from listen_async.tables.units import CLDR_UNITS, LETTER, SI_PREFIXES, SIGN, UNITS, Unit, known_unit
 
 WORD = rf"(?:(?:k?m|cm|ft)[23](?![0-9])|°?{LETTER}++|''|[%‰¢°℃℉'\"★⭐])"
 
 
-_PHRASES = [re.compile(rf"{WORD}(?:(?:\.? |[./]){WORD}){{{more}}}\.?") for more in (2, 1, 0)]
-_AFTER_NUMBER = re.compile(rf"[0-9]\+?[ -]?(?={WORD})")
-MONEY = re.compile(rf"{SIGN}|\b(?:R[ps]|Ft|TL|zł|Kč)\b")
+_PHRASES = [pattern(rf"{WORD}(?:(?:\.? |[./]){WORD}){{{more}}}\.?") for more in (2, 1, 0)]
+_AFTER_NUMBER = pattern(rf"[0-9]\+?[ -]?(?={WORD})")
+MONEY = pattern(rf"{SIGN}|\b(?:R[ps]|Ft|TL|zł|Kč)\b")
 # Powers of ten for the abbreviations that CLDR lacks. English "mil" is read as no number at all,
 # because it is a million in English and a thousand in Spanish.
 _ENGLISH = {"k": 3, "m": 6, "mm": 6, "mn": 6, "mln": 6, "b": 9, "g": 9, "bn": 9, "bln": 9, "t": 12}
@@ -30,8 +31,8 @@ _ENGLISH |= {"th": 3, "mill": 6, "bil": 9, "bill": 9, "tril": 12, "trill": 12}
 _INDIAN = {"l": 5, "lac": 5, "lacs": 5, "lakhs": 5, "crores": 7, "lpa": 5}
 _ABBREVIATIONS = {"en": _ENGLISH, "en_IN": _INDIAN, "de": {"tsd": 3}, "fr": {"mds": 9}}
 _ABBREVIATIONS |= {"zh": {"千": 3, "百万": 6, "千万": 7}}
-_PREFIXED_CURRENCY = re.compile(r"[kKtTmM]([A-Z]{3}\b|kr\b)|T ?€")
-_CENTS = re.compile(r"(?:¢|(?:p|pence|c|ct|[cC]ents?)\b)(?![./]\w)")
+_PREFIXED_CURRENCY = pattern(r"[kKtTmM]([A-Z]{3}\b|kr\b)|T ?€")
+_CENTS = pattern(r"(?:¢|(?:p|pence|c|ct|[cC]ents?)\b)(?![./]\w)")
 _MAX_WORDS = 40  # the commonest words, which are all that the others are compared with
 
 
@@ -43,7 +44,7 @@ def is_unspaced(letter: str) -> bool:
 @lru_cache(64)  # Several readers ask about the same place in turn.
 def phrases(text: str, at: int) -> list[tuple[str, int]]:
     """The runs of up to three words that start at `at`, longest first, each with its end."""
-    matches = [found for pattern in _PHRASES if (found := pattern.match(text, at))]
+    matches = [found for phrase in _PHRASES if (found := phrase.match(text, at))]
     runs = [(found[0].rstrip("."), found.end()) for found in matches]
     if runs and is_unspaced(text[at]):
         runs += [(text[at:end], end) for end in range(runs[-1][1] - 1, at, -1)]
