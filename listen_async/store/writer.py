@@ -17,7 +17,7 @@ from listen_async.store.schema import SCHEMAS
 
 DRAFTS = ".drafts"
 KINDS = ("calls", "steps", "results")  # in the order of publishing
-_GROUP_ROWS, _GROUP_BYTES = 16_384, 4 << 20  # held in memory, for each kind
+_GROUP_ROWS, _GROUP_BYTES = 16_384, 1 << 20  # held in memory, for each kind
 _SHARD_ROWS = 1_000_000
 _FIRST_SHARD_S = 5
 

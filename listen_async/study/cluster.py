@@ -41,7 +41,7 @@ async def spread_on_ray(
         async with BaseSession(job.options) as session:
             cache = None
             for endpoint in by_endpoint(job.work):
-                if found := session.cache_of(endpoint):
+                if found := session.stores.cache_of(endpoint):
                     cache = found
                     cache.put_source(endpoint.source, cache.profile(endpoint))
 

@@ -65,8 +65,8 @@ class Job:
         rows = RowBuffer(list(self.work))
         replies: list[Row] = []
         async with BaseSession(self.options, self.part) as session:
-            if copy_replies and session.cache:
-                session.cache.copies = replies
+            if copy_replies and session.stores.cache:
+                session.stores.cache.copies = replies
 
             def tick(usage: Usage) -> None:
                 send(Update(deepcopy(usage), session.budget.checkpoint(), rows.drain(), [*replies]))

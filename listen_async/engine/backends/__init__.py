@@ -1,1 +1,1 @@
-"""Backends answer requests. `engine/session.py` chooses them and puts them together."""
+"""Backends answer requests. `engine/scheduler.py` chooses them and puts them together."""

@@ -100,7 +100,7 @@ class LoadTest:
                 endpoint,
                 _bodies(endpoint),
                 prompts.of(cells),
-                session.transport(endpoint, caller),
+                session.connect(endpoint, caller)[0],
                 session.budget,
                 self.usage,
             )
