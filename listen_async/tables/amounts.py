@@ -35,13 +35,15 @@ _HEAD = pattern(
 _APPROXIMATELY = pattern(
     r"(?i)(?:(?:about|approx|approximately|around|ca|circa|from|between|up to|only|est|over|under"
     r"|(?:less|more) than|at (?:least|most)|starting (?:at|from)|[aà] partir de"
+    r"|über|unter|rund|etwa|bis zu|mehr als|(?:plus|moins|más|menos|mais) de|environ|oltre|vanaf"
+    r"|około|ponad|до|более|менее|около|trên|tới"
     r"|entre|zwischen|ab|von|bis|de|dès|desde|da|od|от)\b\.? ?|[~≈<>≤≥=約约] ?|PT|#)*"
 )
 _CLOCK = pattern(r"([0-9]+):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?(?: ?h)?")
 _NEXT_TERM = pattern(rf",? *+(?:(?:and|und|et|e|y|i|и) )?({NUMBER}) ?")
 _OUT_OF = pattern(
     r"(?:st|nd|rd|th|[ºª°.e]|ème)? ?(?:stars? )?"
-    r"(?P<how>/|out of|of|von|sur|de|su|z|van|av|из) ?(?P<most>[0-9]+)(?:[.,]0)?"
+    r"(?P<how>/|out of|of|von|sur|de|di|su|z|van|av|из) ?(?P<most>[0-9]+)(?:[.,]0)?"
     r"(?![.,]?[0-9])"
 )
 _SIGN = pattern(SIGN)
@@ -54,14 +56,15 @@ _PER = pattern(
 _ORDINAL = pattern(rf"(?:st(?! ?[0-9])|nd|rd|th|er|e|ème|[ºª.])(?!{LETTER})")
 HARMLESS = pattern(
     r"(?i)(?:each|ea|only|ono|obo|vb|neg|negotiable|approx|est|incl|excl|inc|inkl|zzgl|ttc|ht"
-    r"|plus|with|or more|and up|onwards)\b"
+    r"|plus|with|or more|and up|onwards|以[上下内]|未満|左右|起)\b"
 )
 NEGATION = (
     r"minus|negative|moins|menos|below|unter|sous|bajo|loss|verlust|verlies|perte|p[eé]rdi[dt]as?"
     r"|strata|убыток|d[eé]fi[cz]it|down|decrease|decline|rückgang|baisse"
 )
 _MODIFIER = pattern(
-    rf"(?i:\b(?:(?:per|pro|par|por)(?: \w+)?|{'|'.join(PERIODS)}|hour|day|week|month|year"
+    rf"(?i:\b(?:(?:per|pro|par|por)(?! (?:l[ae]?|el)\b)(?: \w+)?|{'|'.join(PERIODS)}"
+    rf"|hour|day|week|month|year"
     rf"|{NEGATION}|ago|off|save|discount|rabatt|réduction|descuento|desconto|sconto|was|cr|dr|bce?"
     r"|half|halb|demie?|double|twice|times|dozen|hundred|pack|not|squared?|cubic)\b)"
     rf"|(?<!\w)(?:[KMBNSEWx](?!{LETTER})|[×^±▼▽↓△▲負负半¢‰])|/ ?{LETTER}+|{SIGN}"
@@ -274,15 +277,17 @@ def _read_remark(amount: Amount, words: Vocabulary, text: str, at: int) -> bool:
     if second := _SECOND.search(rest):
         between, after = rest[: second.start()], rest[second.end() :].lstrip()
         lead = re.sub(rf"(?:{SIGN}|\b{re.escape(amount.currency or '$')}\.?) ?$", "", between)
-        if amount.currency and re.match(r" ?[+|;,·]", lead) and re.search(r"\w{4}", lead + after):
-            amount.fee_share = 0.05  # A named extra this small hardly changes the price.
-        elif _JOINED.search(lead.replace("for a", "for")) or not re.search(LETTER, lead):
+        # A named extra, as in "$900 + $40 parking", is told from a rival price by its size.
+        extra = re.match(" ?[+|;,·]", lead) if re.search(r"[^\W0-9]{3}", lead + after) else None
+        link = lead[extra.end() if extra else 0 :].replace("for a", "for")
+        if _JOINED.search(link) or not (re.search(LETTER, link) or (extra and amount.currency)):
             return False
         if amount.currency:
-            if amount.label or (lead == between and not _currency(after, 0, words)):
+            if lead == between and not _currency(after, 0, words):
                 return False
+            amount.fee_share = 0.2 if extra or amount.label else 0.5
             amount.fee = at + second.start(), at + second.end()
-        elif (words.unit(after, 0) or [BARE])[0].family == amount.unit.family:
+        elif extra or (words.unit(after, 0) or [BARE])[0].family == amount.unit.family:
             return False
         rest, amount.several = lead, True
     rest = re.sub(r"billed \w+", "", rest) if amount.per != BARE else rest

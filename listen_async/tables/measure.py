@@ -28,8 +28,7 @@ _RATING = r"rating|score|stars|grade|mark|note|bewertung"
 
 def measure(amounts: Sequence[Amount], shapes: Shapes, context: Context) -> Parsed:
     """An amount that measures something else than the rest of the column stays unread."""
-    amounts = _without_contrasts(_as_in_header(_settled(amounts), context))
-    amounts, currency = _in_one_currency(amounts, context)
+    amounts, currency = _in_one_currency(_as_in_header(_settled(amounts), context), context)
     unit, stated = _commonest(amounts, lambda amount: amount.unit, context)
     amounts = [amount for amount in amounts if amount.unit.family in ("", unit.family)]
     per, per_stated = _commonest(amounts, lambda amount: amount.per, context)
@@ -53,9 +52,9 @@ def measure(amounts: Sequence[Amount], shapes: Shapes, context: Context) -> Pars
         name = name if unit == BARE else ""
     if not per_stated and not _drop_misfits(values, amounts, lambda a: a.per != BARE, 1.5):
         per = BARE
-    _drop_misfits(
-        values, amounts, lambda a: bool(strange_word(a)) or bool(a.label), 5, suspect=True
-    )
+    _drop_misfits(values, amounts, lambda a: bool(strange_word(a) or a.label), 5, suspect=True)
+    if currency or unit.name == "%":
+        _drop_contrasts(values, amounts)
     name = f"{currency} {name}".strip() + ("" if per.name.startswith("/") else " ") + per.name
     parsed = Parsed("number", values, name.strip())
     if ranged:
@@ -142,26 +141,6 @@ def _as_in_header(amounts: list[Amount], context: Context) -> list[Amount]:
     ]
 
 
-def _without_contrasts(amounts: list[Amount]) -> list[Amount]:
-    """Keeps the commonest wording where each sum or percentage has one of a few.
-
-    Such words tell kinds apart, like "profit" and "loss" or "monthly" and "yearly", in whatever
-    language. Words that never recur are names, as in "Basic $10" and "Team $25".
-    """
-    if not all(amount.currency or amount.unit.name == "%" for amount in amounts):
-        return amounts
-
-    def wording(amount: Amount) -> str:
-        remark = amount.remark
-        worded = remark[:2].isalpha() and not (remark.isupper() or HARMLESS.match(remark))
-        return (amount.label or remark * worded).lower()
-
-    counts = count_rows(amounts, wording)
-    if "" in counts or not 1 < len(counts) <= min(3, counts.total() - 1):
-        return amounts
-    return [amount for amount in amounts if wording(amount) == counts.most_common(1)[0][0]]
-
-
 def _in_one_currency(amounts: list[Amount], context: Context) -> tuple[list[Amount], str]:
     """Keeps money or things with a unit, whichever is commoner. Gives the currency's sign too."""
     written = count_rows(amounts, lambda amount: amount.currency)
@@ -241,6 +220,27 @@ def _drop_misfits(
         sizes, usual = np.abs(values[few]), np.abs(values[many])
         values[few[(sizes < usual.min() / factor) | (sizes > usual.max() * factor)]] = np.nan
     return any(np.isfinite(values[rows]).any() for rows in groups[0])
+
+
+def _drop_contrasts(values: Floats, amounts: Sequence[Amount]) -> None:
+    """Where each cell has one of a few wordings, doubts all but the commonest.
+
+    Single words tell kinds apart, like "profit" and "loss" in whatever language. Phrases often do
+    not, so their numbers only have to match in size. Words that never recur are names.
+    """
+
+    def wording(amount: Amount) -> str:
+        remark = amount.remark
+        worded = remark[:2].isalpha() and not (remark.isupper() or HARMLESS.match(remark))
+        return (amount.label or remark * worded).lower()
+
+    counts = count_rows(amounts, wording)
+    if "" not in counts and 1 < len(counts) <= min(3, counts.total() - 1):
+        usual = counts.most_common(1)[0][0]
+        _drop_misfits(values, amounts, lambda amount: wording(amount) != usual, 3)
+        for amount in amounts:
+            if wording(amount) != usual and " " not in wording(amount):
+                values[amount.shape.rows] = np.nan
 
 
 def _scale_scores(amounts: Sequence[Amount], values: Floats, context: Context) -> str:

@@ -150,7 +150,8 @@ def _is_incidental(amounts: list[Amount]) -> bool:
     def wording(amount: Amount) -> str:
         remark = re.sub(r"\(.*\)", "", amount.remark)
         remark = remark if len(_WORD.findall(remark)) > 1 else ""
-        return f"{amount.label if labels else ''} {remark}".strip().lower()
+        label = amount.label * labels * (not amount.currency or not amount.label.endswith(":"))
+        return f"{label} {remark}".strip().lower()
 
     def is_name(amount: Amount) -> bool:
         opening_hours = bool(amount.high) and ":" in amount.shape.text[amount.terms[0].span[0] :]

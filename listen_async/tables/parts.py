@@ -12,7 +12,7 @@ from listen_async.tables.context import Ambiguous, Context, Parsed
 from listen_async.tables.measure import count_rows, measure
 from listen_async.tables.patterns import pattern
 from listen_async.tables.shapes import Shape, Shapes
-from listen_async.tables.units import BARE, CURRENCY, FIGURE
+from listen_async.tables.units import BARE, CURRENCY
 from listen_async.tables.vocabulary import Vocabulary
 
 MAX_PARTS = 6
@@ -26,6 +26,7 @@ _NUMBER = pattern(
     rf"(?<![^\s])(?<! [x×] )(?:{CURRENCY} ?)?-?({NUMBER})(?P<more>(?:\+{NUMBER})*+)(?!:)"
 )
 _CHANGES_NEXT = pattern(rf"(?:[0-9] ?(?:(?:-|to) ?|[x×](?: [^0-9|,;]*)?)|\b(?i:{NEGATION}) )$")
+_ONE_AMOUNT = pattern(r"(?:[^0-9:]*: ?)?\S*[0-9]\S*(?: \S+){0,2}")
 _LOWER_CASE = pattern(r"(?<!\S)[a-zß-öø-ÿа-я]{2,}")
 
 
@@ -82,7 +83,7 @@ def _mark_unread(found: list[Parsed], shapes: Shapes) -> None:
     silent = [s for s in shapes if not given[s.rows[0]] and re.search("[0-9]", s.text)]
     doubtful = silent if 2 * sum(len(shape.rows) for shape in silent) <= shapes.filled else []
     if given.max() == 1:  # "500 IU" among "5 mg" states the same thing in another way.
-        doubtful += [s for s in shapes if FIGURE.match(s.text) and s.text.count(" ") < 3]
+        doubtful += [s for s in shapes if _ONE_AMOUNT.fullmatch(s.text)]
     for part in found if doubtful else ():
         rows = np.concatenate([shape.rows for shape in doubtful])
         part.unread = np.union1d(part.unread, rows[np.isnan(part.values[rows])])

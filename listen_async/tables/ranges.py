@@ -15,6 +15,7 @@ _RANGE = pattern(
     r"| (?:(?P<and>and|und|et|y)|to|bis|à|a|al|até|do|tot|till?|до) )"
     rf"(?!{INCH_FRACTION})(?=-?(?:{SIGN}|[A-Z]{{3}}|R[Mps]\.?)? ?[0-9])"
 )
+_NEXT_DRIVE = pattern(r"(?<=SSD)(?:,| &| and| plus| und| et| y| e) (?=[0-9].*HDD)")
 _SUMMED = ("digital", "mass", "volume", "duration", "energy")
 
 
@@ -43,9 +44,10 @@ def parse_range(shape: Shape, words: Vocabulary) -> Amount | None:
 
 def parse_sum(shape: Shape, words: Vocabulary) -> Amount | None:
     """Parts of one whole. Memory and storage are not one whole, although they share a unit."""
-    if "+" not in shape.text or re.search(r"(?i)\bR[AO]M\b", shape.text):
+    text = _NEXT_DRIVE.sub(lambda found: "+".ljust(len(found[0])), shape.text)
+    if "+" not in text or re.search(r"(?i)\bR[AO]M\b", text):
         return None
-    pieces = re.finditer(r"[^+\s](?:[^+]*[^+\s])?", shape.text)
+    pieces = re.finditer(r"[^+\s](?:[^+]*[^+\s])?", text)
     parsed = [parse(shape, words, *piece.span()) for piece in pieces]
     plain = [a for a in parsed if a and not (a.modifiers or a.several or a.negative or a.label)]
     if len(plain) < max(2, len(parsed)) or len({(a.unit.family, a.per) for a in plain}) > 1:

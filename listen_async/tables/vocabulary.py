@@ -141,8 +141,8 @@ class Vocabulary:
             return False
         if word.lower() in ("th", "bill", "mill") and not (money or len(self._powers) > 1):
             return False
-        if word in ("k", "K"):  # 2700K is a colour temperature.
-            return money or not (word == "K" and re.search("[0-9]{4} ?$", text[:at]))
+        if word in ("k", "K"):
+            return money or word == "k" or not self._is_kelvin
         unit = known_unit(word.lower())
         if not (unit or (len(word) == 1 and word.isascii()) or word.lower() == "cr"):
             return True
@@ -165,12 +165,23 @@ class Vocabulary:
         company = any(languages & dict(self._scale_entries(other)).keys() for other in others)
         return word == "M" or (company and scales >= 0.8 * self._words.total())
 
+    @cached_property
+    def _is_kelvin(self) -> bool:
+        """2700K is a colour temperature, unless other cells show that K is a thousand."""
+        short = any(re.search("(?<![0-9])[0-9]{1,3} ?K", shape.text) for shape in self._shapes)
+        return self._context.named("temp|kelvin|boiling|melting") or not (
+            short or self._has("[kM]")
+        )
+
     def _is_timed(self, word: str, families: set[str]) -> bool:
         timed = "duration" in families or self._context.named("duration|time")
         return word.lower() == "m" and timed and "length" not in families
 
     def _meanings(self, word: str) -> list[Unit]:
         """The units that a word may stand for, the likeliest first."""
+        rivals = (w for w in self._words if len(w) == 2 and w[1] == word[-1] and not known_unit(w))
+        if re.fullmatch("[mkMG][A-NP-Z]", word) and word not in UNITS and any(rivals):
+            return []  # "MN" beside "kN" has a prefix, and is no minute.
         if unit := known_unit(word):
             return [unit, UNITS["month"]] if word == "Mo" else [self._local_unit(word, unit)]
         if word == "st" and self._has("lbs?"):
@@ -187,7 +198,7 @@ class Vocabulary:
 
     def _local_unit(self, word: str, usual: Unit) -> Unit:
         """What a familiar word means in the column's language: "hr" is a day beside "jam"."""
-        if self._is_english or len(word) < 2 or usual.family != "duration":
+        if (self._is_english and not self._local_languages) or usual.family != "duration":
             return usual
 
         def entries(word: str) -> set[tuple[str, Unit]]:
@@ -196,7 +207,7 @@ class Vocabulary:
 
         words = Counter(w for shape in self._shapes[:100] for w in re.findall(WORD, shape.text))
         local = locales.agreed_meanings(words, entries, ["en"]).get(word)
-        return local if local and local.family == usual.family else usual
+        return local if local and local.family == usual.family and word[1:] else usual
 
     @cached_property
     def _known_units(self) -> list[tuple[str, Unit]]:

@@ -56,6 +56,8 @@ def assert_clean(table):
         (CLEAN.replace(",3\n", ',"3\r\n\n"\n'), [2, 3, 4]),
         ("Source,Tenant survey,\nUpdated,May,2027\n" + CLEAN, [4, 5, 6]),
         ("Source,Tenant survey,by post\n" + CLEAN, [3, 4, 5]),
+        ("Fuente,INE,anual\nZona,norte,sur\n\n" + CLEAN, [5, 6, 7]),
+        ("出典,調査,郵送\n更新,5月,春\n" + CLEAN, [4, 5, 6]),
         (CLEAN.replace(",3\n", ',"3 \\"big\\", sunny"\n'), [2, 3, 4]),
         (CLEAN.replace(",3\n", ',"C:\\"\n'), [2, 3, 4]),
         (CLEAN + "Total,2930.5,6\n", [2, 3, 4]),
