@@ -10,10 +10,12 @@ from listen_async.analysis.leaderboard import Entry, distinct
 from listen_async.analysis.settings import Axes
 from listen_async.analysis.summary import Summary
 from listen_async.analysis.wording import gap, number, price, quoted
+from listen_async.axes import NAMES
 from listen_async.wording import count, dollars
 
 T = TypeVar("T")
 TextTable = list[list[str]]
+_MOST_SCENARIOS = 12  # that a dry run lists one by one
 
 
 def leaderboard_rows(summary: Summary) -> TextTable:
@@ -115,6 +117,8 @@ def usage_rows(cells: Sequence[CellSummary]) -> TextTable:
 def estimate_rows(estimates: Sequence[Mapping[str, Any]]) -> TextTable:
     """The cells of a dry run's estimate that ask a model."""
     cells = [cell for cell in estimates if cell["calls"] or cell["cached_calls"]]
+    if len({cell["scenario"] for cell in cells}) > _MOST_SCENARIOS:
+        cells = _over_scenarios(cells)
     columns: dict[str, Callable[[Mapping[str, Any]], str]] = {
         "calls": lambda c: f"{c['calls']:,}",
         "cost": lambda c: dollars(c["cost_usd"]),
@@ -122,6 +126,20 @@ def estimate_rows(estimates: Sequence[Mapping[str, Any]]) -> TextTable:
         "cached": lambda c: f"{c['cached_calls']:,}",
     }
     return _named(cells, _table(cells, columns))
+
+
+def _over_scenarios(estimates: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """One estimate for each setting, summed over its scenarios."""
+    settings: dict[tuple[Any, ...], list[Mapping[str, Any]]] = {}
+    for cell in estimates:
+        settings.setdefault(tuple(cell[n] for n in NAMES if n != "scenario"), []).append(cell)
+
+    def total(cells: list[Mapping[str, Any]]) -> Mapping[str, Any]:
+        names = ("calls", "cached_calls", "input_tokens", "output_tokens", "cost_usd")
+        sums = {n: None if cells[0][n] is None else sum(c[n] or 0 for c in cells) for n in names}
+        return {**cells[0], **sums, "scenario": f"all {len(cells):,}"}
+
+    return [total(cells) for cells in settings.values()]
 
 
 def _cell_table(

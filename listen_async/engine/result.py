@@ -66,7 +66,8 @@ def spending(job: JobResult | Usage) -> str:
     retried = f", {job.retries:,} retried" if job.retries else ""
     said = f"{count(job.calls, 'call')}, {job.cached_calls:,} from the cache{retried}, {spent}."
     if job.lost_calls:
-        said += f" {count(job.lost_calls, 'call')} got no reply, and may have been billed."
+        said += f" {count(job.lost_calls, 'call')} got no reply"
+        said += "." if job.cost_usd == job.unconfirmed_usd == 0 else ", and may have been billed."
     if job.unconfirmed_usd:
         said += f" Up to {dollars(job.unconfirmed_usd)} more is unconfirmed."
     return said

@@ -129,3 +129,9 @@ def test_the_command_line_and_the_api_give_the_same_rows_and_import_nothing_heav
     assert picks("a") == picks(bench().out)
     names = {line.rpartition("|")[2].strip() for line in imported.splitlines()}
     assert "numpy" in names and not names & {"pandas", "matplotlib", "aiohttp", "genai_prices"}
+
+
+def test_a_dry_run_of_many_preferences_has_one_line_for_each_setting():
+    options = {"scenarios": "suite:plans", "models": "custom/any", "price": (1, 1), "dry_run": True}
+    (line,) = (line for line in repr(bench(**options)).splitlines() if "tournament" in line)
+    assert line.split()[:4] == ["all", "16", "tournament", "96"]
