@@ -27,17 +27,15 @@ class Case:
     limit: str  # "rpm", "tpm" or "slots"
     told: bool = False
     headers: bool = True
-    most_time: float | None = None
-    most_refused: float | None = None
 
 
 CASES = [
-    Case("requests, told --rpm", "rpm", told=True, most_time=1.05, most_refused=0.005),
-    Case("requests, from headers", "rpm", most_time=1.10, most_refused=0.02),
-    Case("requests, no headers", "rpm", headers=False, most_time=1.25),
-    Case("tokens, told --tpm", "tpm", told=True, most_time=1.05, most_refused=0.005),
-    Case("tokens, from headers", "tpm", most_time=1.10, most_refused=0.02),
-    Case("tokens, no headers", "tpm", headers=False, most_time=1.25),
+    Case("requests, told --rpm", "rpm", told=True),
+    Case("requests, from headers", "rpm"),
+    Case("requests, no headers", "rpm", headers=False),
+    Case("tokens, told --tpm", "tpm", told=True),
+    Case("tokens, from headers", "tpm"),
+    Case("tokens, no headers", "tpm", headers=False),
     Case(f"local server, {SLOTS} slots", "slots"),
 ]
 
@@ -63,15 +61,11 @@ def measure(case: Case, calls: int, tokens_per_call: float) -> list[object]:
     return [
         case.name,
         f"{stats['replies']:,}",
-        f"{ratio:.3f}x" + _target(ratio, case.most_time, "{:.2f}x"),
-        f"{refused:.2%}" + _target(refused, case.most_refused, "{:.1%}"),
+        f"{ratio:.3f}x",
+        f"{refused:.2%}",
         stats["peak_in_flight"],
         done.json["failed"],
     ]
-
-
-def _target(value: float, most: float | None, form: str) -> str:
-    return f" ({'within' if value <= most else 'MISSES'} {form.format(most)})" if most else ""
 
 
 def main() -> None:

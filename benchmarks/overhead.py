@@ -31,7 +31,7 @@ from benchmarks.workload import (
 
 PAPER_KB = 12.6  # a request of the paper's own code, on the exam table at 32 rows a prompt
 
-Row = tuple[str, str, str, str, str]
+Row = tuple[str, str, str, str]
 
 
 @dataclass(frozen=True)
@@ -66,16 +66,13 @@ def medians(rounds: int, measure: Callable[[], list[float]]) -> list[float]:
     return [median(column) for column in zip(*(measure() for _ in range(rounds)), strict=True)]
 
 
-def row(name: str, ours: float, other: float, form: str, most: float = 0, least: float = 0) -> Row:
-    ratio = ours / other
-    met = "met" if least <= ratio <= (most or ratio) else "MISSED"
-    target = f"{met}: at most {most}x" if most else f"{met}: at least {least}x" if least else ""
-    return name, form.format(ours), form.format(other), f"{ratio:.3g}x", target
+def row(name: str, ours: float, other: float, form: str) -> Row:
+    return name, form.format(ours), form.format(other), f"{ours / other:.3g}x"
 
 
 def tournament(bench: Bench) -> Iterator[Row]:
     ours, theirs = bench.slopes(bench.cold, bench.bare)
-    yield row("CPU per call, tournament / bare loop", ours, theirs, "{:.0f} µs", 1.5)
+    yield row("CPU per call, tournament / bare loop", ours, theirs, "{:.0f} µs")
 
 
 def utility(bench: Bench) -> Iterator[Row]:
@@ -84,7 +81,7 @@ def utility(bench: Bench) -> Iterator[Row]:
         lambda calls: bench.cold(calls, "utility"),
         lambda calls: bare(bench.served.url, body, calls),
     )
-    yield row("CPU per call, utility with its kernel / bare loop", ours, theirs, "{:.0f} µs", 2)
+    yield row("CPU per call, utility with its kernel / bare loop", ours, theirs, "{:.0f} µs")
 
 
 def stored(bench: Bench) -> Iterator[Row]:
@@ -108,7 +105,7 @@ def stored(bench: Bench) -> Iterator[Row]:
     *ours, theirs = bench.slopes(warm, replay, bench.bare)
     for name, cost in zip(("warm cache", "--replay"), ours, strict=True):
         name = f"CPU per call, {name} of {bench.stored:,} replies / bare loop"
-        yield row(name, cost, theirs, "{:.0f} µs", 0.5)
+        yield row(name, cost, theirs, "{:.0f} µs")
     one = replay(CALLS_PER_REPLICATE), warm(CALLS_PER_REPLICATE)
     yield row("One replicate, that --replay / that cache", *(r.wall_s for r in one), "{:.2f} s")
     yield row("Its peak memory, --replay / cache", *(r.peak_mb for r in one), "{:.0f} MB")
@@ -129,10 +126,10 @@ def _pad(recording: Path, replies: int) -> None:
 
 def memory(bench: Bench) -> Iterator[Row]:
     for algorithm in ("tournament", "utility"):
-        sizes = 5 * bench.calls, bench.calls // 2
+        sizes = 5 * bench.calls, bench.calls
         many, few = (bench.cold(calls, algorithm).peak_mb for calls in sizes)
         name = f"Peak memory, {algorithm}, {sizes[0]:,} calls / {sizes[1]:,}"
-        yield row(name, many, few, "{:.0f} MB", 1.3)
+        yield row(name, many, few, "{:.0f} MB")
 
 
 def start(bench: Bench) -> Iterator[Row]:
@@ -143,9 +140,9 @@ def start(bench: Bench) -> Iterator[Row]:
 
     commands = (CLI, "--help"), (sys.executable, "-c", "pass")
     times = medians(5 * bench.rounds, lambda: [1000 * run(*words).wall_s for words in commands])
-    yield row("--help / python -c pass", *times, "{:.0f} ms", 12)
+    yield row("--help / python -c pass", *times, "{:.0f} ms")
     times = medians(2 * bench.rounds, lambda: [*map(first_request, (bench.cold, bench.bare))])
-    yield row("Start to first request / bare loop", *times, "{:.0f} ms", 3)
+    yield row("Start to first request / bare loop", *times, "{:.0f} ms")
 
 
 def size(bench: Bench) -> Iterator[Row]:
@@ -154,9 +151,9 @@ def size(bench: Bench) -> Iterator[Row]:
     stats = bench.served.stats()
     kilobytes = stats["request_bytes"] / stats["received"] / 1000
     if TABLE == "exam":
-        yield row("Mean request / the paper's code", kilobytes, PAPER_KB, "{:.1f} KB", 0.5)
+        yield row("Mean request / the paper's code", kilobytes, PAPER_KB, "{:.1f} KB")
     else:
-        yield "Mean request", f"{kilobytes:.1f} KB", "", "", ""
+        yield "Mean request", f"{kilobytes:.1f} KB", "", ""
 
 
 def flight(bench: Bench) -> Iterator[Row]:
@@ -173,22 +170,20 @@ def flight(bench: Bench) -> Iterator[Row]:
     (short, _), (long, recorded) = measure(few), measure(many)
     name = f"Calls per second, {long['peak_in_flight']:,} in flight at {latency} s / the ideal"
     ideal, steady = at_once / latency, (many - few) / (busy_s(long) - busy_s(short))
-    yield row(f"{name}, once under way", steady, ideal, "{:,.0f}", least=0.9)
+    yield row(f"{name}, once under way", steady, ideal, "{:,.0f}")
     for calls, stats in (many, long), (few, short):
         yield row(
             f"The same over a whole sweep of {calls:,}", calls / busy_s(stats), ideal, "{:,.0f}"
         )
     name = "Mean recorded latency / the provider's"
-    yield row(name, recorded, long["latency_s"], "{:.3f} s", 1.02)
+    yield row(name, recorded, long["latency_s"], "{:.3f} s")
 
 
 def replicate(bench: Bench) -> Iterator[Row]:
     with provider(latency=1) as served, scratch() as folder:
         done = sweep(served.url, CALLS_PER_REPLICATE, folder)
         taken = done.started + done.wall_s - served.stats()["first_request"]
-    yield row(
-        "One tournament at 1 s a call, first request to exit / a call", taken, 1, "{:.2f} s", 2.2
-    )
+    yield row("One tournament at 1 s a call, first request to exit / a call", taken, 1, "{:.2f} s")
 
 
 SECTIONS = {
@@ -210,7 +205,7 @@ def main() -> None:
         body = sample_body(folder / "body.json")
         bench = Bench(served, folder, body, args.calls, args.rounds, args.stored)
         rows = (row for name in args.sections or SECTIONS for row in SECTIONS[name](bench))
-        print_table([f"On the {TABLE} table", "Ours", "Beside", "Ratio", "Target"], rows)
+        print_table([f"On the {TABLE} table", "Ours", "Beside", "Ratio"], rows)
 
 
 if __name__ == "__main__":

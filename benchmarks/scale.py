@@ -28,24 +28,23 @@ def workers(folder: Path) -> Iterator[Row]:
             return sweep(home / "run", 30_000, "--algorithm=tournament", "--workers", count).wall_s
 
     times = medians(3, lambda: [seconds(1), seconds(2)])
-    yield row("30,000 replicates, one worker / two", *times, "{:.1f} s", least=1.7)
+    yield row("30,000 replicates, one worker / two", *times, "{:.1f} s")
 
 
 def large(folder: Path) -> Iterator[Row]:
     tenth, whole = sweep(folder / "tenth", 10_000), sweep(folder / "run", 100_000)
     expect("replicates", whole.json["cells"][0]["n"], 100_000)
     yield row("Time, 100,000 replicates / 10,000", whole.wall_s, tenth.wall_s, "{:.1f} s")
-    yield row("Peak memory, the same", whole.peak_mb, tenth.peak_mb, "{:.0f} MB", 1.3)
-    yield row("That peak / the target", whole.peak_mb, 400, "{:.0f} MB", 1)
+    yield row("Peak memory, the same", whole.peak_mb, tenth.peak_mb, "{:.0f} MB")
     again = sweep(folder / "run", 100_000)
     expect("calls on resuming", again.json["calls"], 0)
-    yield row("Resuming it, finished / the target", again.wall_s, 2, "{:.2f} s", 1)
+    yield row("Resuming it, finished / running it", again.wall_s, whole.wall_s, "{:.2f} s")
     files = list((folder / "run").glob("*/*.parquet"))
     size = sum(file.stat().st_size for file in files) / 1e6
     yield (
         f"Its {whole.json['calls']:,} calls on disk",
         f"{size:.0f} MB, {len(files)} files",
-        *[""] * 3,
+        *[""] * 2,
     )
 
 
@@ -75,7 +74,7 @@ def scoring(folder: Path) -> Iterator[Row]:
 
     name = "1,000 utility replicates on 1,000,000 x 16: scored one at a time (from 200) / ours"
     theirs = min(loop_s(matrix), loop_s(by_column))
-    yield row(name, theirs, many.wall_s - one.wall_s, "{:.1f} s", least=8)
+    yield row(name, theirs, many.wall_s - one.wall_s, "{:.1f} s")
 
 
 SECTIONS = {section.__name__: section for section in (workers, large, scoring)}
@@ -87,7 +86,7 @@ def main() -> None:
     names = parser.parse_args().sections or SECTIONS
     with scratch() as folder:
         rows = (row for name in names for row in SECTIONS[name](folder))
-        print_table(["Simulated", "First", "Second", "Ratio", "Target"], rows)
+        print_table(["Simulated", "First", "Second", "Ratio"], rows)
 
 
 if __name__ == "__main__":

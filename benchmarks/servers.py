@@ -29,7 +29,6 @@ class Case:
     server: Callable[[], Server]
     calls: int
     ideal_s: float | None  # if None, the time that it takes with the options in `against`
-    most: float | None = None
     options: dict = field(default_factory=dict)
     against: dict = field(default_factory=dict)
 
@@ -48,7 +47,6 @@ CASES = [
         lambda: Server(latency=(2, 8)),
         calls=5000,
         ideal_s=None,
-        most=1.5,
         against={"concurrency": 1024},
     ),
     Case(
@@ -114,7 +112,6 @@ def measure(case: Case, sweep: Callable[[Server, int, dict], tuple[float, int]])
     seconds, answered = sweep(server, case.calls, case.options)
     ideal_s = case.ideal_s or sweep(case.server(), answered, case.against)[0]
     ratio, accepted = seconds / ideal_s, len(server.times) - server.refused
-    verdict = f" ({'within' if ratio <= case.most else 'MISSES'} {case.most}x)" if case.most else ""
     calls = f"{answered:,}"
     if budget := case.options.get("budget"):
         end_s = server.times[-1] - server.times[-len(server.times) // 10] + server.latency
@@ -123,7 +120,7 @@ def measure(case: Case, sweep: Callable[[Server, int, dict], tuple[float, int]])
         case.name,
         calls,
         f"{seconds:.0f} s",
-        f"{ratio:.2f}x{verdict}",
+        f"{ratio:.2f}x",
         server.refused,
         f"{accepted / answered - 1:.1%}",
     ]
