@@ -57,10 +57,10 @@ async def run_on(
             cancelled = error
             if not shield:
                 cancel(*error.args)
-    task = ended.result()
-    if cancelled and (task.cancelled() or not task.exception()):
+    outcome = ended.result()
+    if cancelled and (outcome.cancelled() or not outcome.exception()):
         raise cancelled
-    return task.result()
+    return outcome.result()
 
 
 async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -141,18 +141,31 @@ def first_error() -> Iterator[None]:
 
 def _start(
     loop: asyncio.AbstractEventLoop, job: Coroutine[Any, Any, T]
-) -> tuple[Future[asyncio.Task[T]], Callable[..., object]]:
-    """A future of the finished task, and a function that cancels the task.
+) -> tuple[Future[asyncio.Future[T]], Callable[..., object]]:
+    """A future of the task's outcome, and a function that cancels the task.
 
     `run_coroutine_threadsafe` would not do: it drops a cancellation's message, and reports the end
     before the task has cleaned up.
     """
-    ended: Future[asyncio.Task[T]] = Future()
+    ended: Future[asyncio.Future[T]] = Future()
     tasks: list[asyncio.Task[T]] = []
 
+    async def run() -> T:
+        outcome: asyncio.Future[T] = loop.create_future()
+        outcome.set_result(await job)
+        # A task's callbacks wait behind all the tasks that are ready. If those block the loop, as
+        # a model's function may, this result would time out although it is here.
+        ended.set_result(outcome)
+        return outcome.result()
+
+    def end(task: asyncio.Task[T]) -> None:
+        job.close()  # a task that is cancelled at once never starts it
+        if not ended.done():
+            ended.set_result(task)
+
     def start() -> None:
-        tasks.append(loop.create_task(job))
-        tasks[0].add_done_callback(ended.set_result)
+        tasks.append(loop.create_task(run()))
+        tasks[0].add_done_callback(end)
 
     loop.call_soon_threadsafe(start)
     return ended, lambda *message: loop.call_soon_threadsafe(lambda: tasks[0].cancel(*message))

@@ -42,14 +42,35 @@ class BaseSession:
         self._admission = Admission(self.budget)
         self._pending: Pending = {}
         self._usage = [Usage()]  # the sum of the jobs that have ended, then each one that runs
-        self._closed = False
+        self._running: set[asyncio.Task[Any]] = set()  # the jobs, on the engine's loop
+        self._entered = self._closed = False
 
     async def __aenter__(self) -> Self:
+        self._entered = True
         return self
 
     async def __aexit__(self, *error: Any) -> None:
         self._closed = True
-        await run_on(engine_loop(), self._resources.__aexit__(*error), shield=True)
+        await run_on(engine_loop(), self._close(*error), shield=True)
+
+    async def _close(self, *error: Any) -> None:
+        """Jobs that are still running are cancelled first, so that they save what they have."""
+        for job in self._running:
+            job.cancel()
+        if self._running:
+            await asyncio.wait(self._running)
+        await self._resources.__aexit__(*error)
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise ListenError("This session is closed. Use it inside its `async with` block.")
+        if self.options.record and not self._entered:
+            raise BadInput("A session writes its recording as it closes, so use `async with`.")
+
+    @property
+    def unconfirmed_usd(self) -> float:
+        """The most that its lost calls can have cost."""
+        return self.usage.unconfirmed_usd
 
     @property
     def usage(self) -> Usage:
@@ -59,6 +80,7 @@ class BaseSession:
     @on_engine_loop
     async def check(self, cells: Iterable[Cell], *, sending: bool = True) -> None:
         """Raise `BadInput` for whatever we can tell, before any call, will stop these cells."""
+        self._check_open()
         options, stores = self.options, self.stores
         real = {(c.endpoint, c.sampling): None for c in cells if not c.endpoint.simulated}
         if stores.flags and not real:
@@ -97,13 +119,16 @@ class BaseSession:
     ) -> Usage:
         """Do a job. `finish` is given each replicate that is done or has failed. `tick` is called
         a few times a second, and once more however the job ends. Both run on the engine's loop."""
-        if self._closed:
-            raise ListenError("This session is closed. Use it inside its `async with` block.")
         usage = Usage(planned=size(work), planned_calls=typical_calls(work))
         caller, models = asyncio.get_running_loop(), len(by_endpoint(work))
         connect = partial(self.connect, caller=caller, models=models)
         shared = self.options, self.stores, self._admission, self._pending, connect
-        await self._schedule(Scheduler(*shared, work, usage, finish, tick))
+        try:
+            await self._schedule(Scheduler(*shared, work, usage, finish, tick))
+        except asyncio.CancelledError:
+            if (task := asyncio.current_task()) and not task.cancelling():
+                self._check_open()
+            raise
         return usage
 
     def connect(
@@ -114,6 +139,10 @@ class BaseSession:
 
     @on_engine_loop
     async def _schedule(self, scheduler: Scheduler) -> None:
+        self._check_open()
+        if job := asyncio.current_task():
+            self._running.add(job)
+            job.add_done_callback(self._running.discard)
         self._usage.append(usage := scheduler.usage)
         try:
             await scheduler.run()

@@ -144,3 +144,44 @@ def test_the_second_interrupt_leaves_at_once_and_says_what_may_be_billed():
     with Provider(latency=100) as provider:
         said = interrupted(provider, [signal.SIGINT] * 2)
     assert "16 calls got no reply" in said and "unconfirmed" in said
+
+
+async def test_leaving_a_session_stops_its_selections_and_keeps_their_replies():
+    with Provider(script=lambda request, n: "hang" if n == 1 else None) as provider:
+        options = given(provider, algorithm="tournament", iterations=3, batch_size=2, price=(1, 1))
+        async with Session(**options, concurrency=1) as session:
+            running = asyncio.create_task(session.select(TABLE, "Cheap"))
+            while provider.received < 2:  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
+        with pytest.raises(ListenError, match="closed"):
+            await running
+        assert session.cost_usd and session.unconfirmed_usd
+        assert (await listen_async.select_async(TABLE, "Cheap", **options)).cached_calls == 1
+
+
+async def test_a_session_that_would_never_write_its_recording_is_refused(slow):
+    with pytest.raises(BadInput, match="async with"):
+        await Session(**given(slow, record="picks.jsonl")).select(TABLE, "Cheap")
+    assert not slow.received
+
+
+def test_an_answer_does_not_wait_for_other_calls_that_block_the_loop():
+    seen, progress = [], []
+
+    def ask():
+        deadline = time.monotonic() + 5
+        while seen and not any(progress) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        seen.append(any(progress))
+        time.sleep(0.1)  # the other calls arrive meanwhile, and are then all ready at once
+        progress.clear()
+        return "FINAL A"
+
+    async def blocking(prompt):
+        return ask()
+
+    def watch(usage):
+        progress.append(usage.calls >= len(seen) > 0)
+
+    bench(models=blocking, algorithms="full-batch", replicates=4, progress=watch)
+    assert seen == [False, True, True, True]

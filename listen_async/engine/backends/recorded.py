@@ -63,7 +63,8 @@ class NotRecorded(Backend):
         if key[:_REPLICATE_DIGITS] in numbers:
             return (
                 "The prompt differs: that replicate is recorded with the same model and settings, "
-                "so the algorithm, its options, the template, the table or the preference changed."
+                "so the algorithm, its options, the template, the table or the preference changed, "
+                "or a new release reworded it."
             )
         if numbers:
             return f"The replicate count differs: it has {count(len(numbers), 'replicate')}."
