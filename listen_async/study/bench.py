@@ -104,7 +104,7 @@ async def run_sweep(sweep: Sweep) -> BenchResult:
         result.problems.append(
             f"{result.failed:,} of {len(sweep.job):,} replicates failed. {' '.join(errors[:3])} "
             "One that the model gave no usable answer to is final, and scores as a pick at chance. "
-            "The same command tries the others again."
+            "The same command tries any others again."
         )
     return result
 

@@ -79,14 +79,24 @@ def check(found: Contents, cells: Sequence[Cell], facts: Mapping[str, Facts]) ->
     differences = [_difference(fact, old[fact], new[fact]) for fact in causes]
     differences += _replaced_sampling(stored, cells)
     if differences:
+        advice = "Give another --out, or go back to the settings that it was made with."
+        if causes and causes[0].startswith("prompt of"):
+            advice = (
+                "A new release may have reworded it. Leave that algorithm out to extend the other "
+                "cells, or give another --out, which still uses the cached replies."
+            )
         raise BadInput(
-            f"{found.run.path} holds rows that were made with another {'; '.join(differences[:6])}"
-            ". Give another --out, or go back to the settings that it was made with."
+            f"{found.run.path} holds rows that were made with another "
+            f"{'; '.join(differences[:6])}. {advice}"
         )
 
 
-def extended(stored: Manifest, work: Work, facts: Mapping[str, Facts]) -> Manifest:
-    """The folder's manifest with this sweep's cells added."""
+def extended(found: Contents, work: Work, facts: Mapping[str, Facts]) -> Manifest:
+    """The folder's manifest with this sweep's cells added. Other cells that have no row are no
+    longer asked for, or one mistyped command would leave the folder unfinished for good."""
+    stored = found.manifest
+    begun = {*found.done, *(cell for rows in found.to_retry.values() for cell, _ in rows)}
+    wanted = stored.cells.keys() if found.damaged else begun
     settings: dict[str, Any] = {"seed": next(iter(work)).seed}
     for endpoint in {cell.endpoint: None for cell in work}:
         model, kept = endpoint.model, ("rpm", "tpm", "concurrency", "timeout", "price")
@@ -103,7 +113,7 @@ def extended(stored: Manifest, work: Work, facts: Mapping[str, Facts]) -> Manife
         },
         settings=stored.settings | settings,
         meaning=stored.meaning | {k: v for known in facts.values() for k, v in known.items()},
-        replicates=stored.replicates | asked,
+        replicates={id: n for id, n in stored.replicates.items() if id in wanted} | asked,
         cells=stored.cells | {cell.id: _entry(cell, facts[cell.id]) for cell in work},
         templates=stored.templates | templates,
         renamed=stored.renamed,

@@ -63,7 +63,7 @@ class Sweep:
             batch.check_running_jobs(job.options)
             if batch.charge_imports(job.options, found.spending):
                 job = self._pending(found)
-            manifest = meaning.extended(found.manifest, self.job.work, self._facts)
+            manifest = meaning.extended(found, self.job.work, self._facts)
             scenarios = dict.fromkeys(cell.scenario for cell in self.cells)
             todo = {cell.id: numbers for cell, numbers in job.work.items()}
             folder.prepare(found, manifest, scenarios, todo, self.notes.append)

@@ -7,7 +7,9 @@ import time
 from pathlib import Path
 
 import pytest
+from aiohttp import web
 
+import listen_async
 from listen_async import BadInput
 from listen_async.store import folder, writer
 from tests.provider import Provider
@@ -197,3 +199,25 @@ def test_a_newer_run_folder_is_refused():
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 99}))
     with pytest.raises(BadInput, match="version 99, which is newer"):
         bench(out="out")
+
+
+def test_a_mistyped_command_does_not_leave_a_folder_unfinished():
+    def script(request, n):
+        unknown = request.body["model"] != "judge"
+        return web.json_response({"error": "No such model"}, status=404) if unknown else None
+
+    with Provider(script=script) as provider:
+        assert bench(provider, models="custom/jugde", out="run").pending == 2
+        assert bench(provider, out="run").complete
+    assert not listen_async.compare("run", "run").regressed
+
+
+def test_a_reworded_prompt_is_refused_with_a_way_to_go_on():
+    bench(algorithms=["tournament", "utility"], out="run")
+    stored = json.loads(Path("run/run.json").read_text())
+    (fact,) = (fact for fact in stored["meaning"] if fact.startswith("prompt of utility"))
+    stored["meaning"][fact] = "as it was"
+    Path("run/run.json").write_text(json.dumps(stored))
+    with pytest.raises(BadInput, match=r"prompt of utility.*Leave that algorithm out"):
+        bench(algorithms=["tournament", "utility"], replicates=3, out="run")
+    assert bench(replicates=3, out="run").complete
