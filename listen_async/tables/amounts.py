@@ -63,10 +63,9 @@ NEGATION = (
     r"|strata|убыток|d[eé]fi[cz]it|down|decrease|decline|rückgang|baisse"
 )
 _MODIFIER = pattern(
-    rf"(?i:\b(?:(?:per|pro|par|por)(?! (?:l[ae]?|el)\b)(?: \w+)?|{'|'.join(PERIODS)}"
-    rf"|hour|day|week|month|year"
-    rf"|{NEGATION}|ago|off|save|discount|rabatt|réduction|descuento|desconto|sconto|was|cr|dr|bce?"
-    r"|half|halb|demie?|double|twice|times|dozen|hundred|pack|not|squared?|cubic)\b)"
+    rf"(?i:\b(?:(?:per|pro|par|por)(?! (?:l[ae]?|el)\b)(?: \w+)?|{'|'.join(PERIODS)}|{NEGATION}"
+    r"|hour|day|week|month|year|ago|was|cr|dr|bce?|off|save|discount|rabatt|réduction|descuento"
+    r"|desconto|sconto|half|halb|demie?|double|twice|times|dozen|hundred|pack|not|squared?|cubic)\b)"
     rf"|(?<!\w)(?:[KMBNSEWx](?!{LETTER})|[×^±▼▽↓△▲負负半¢‰])|/ ?{LETTER}+|{SIGN}"
 )
 _ASIDE = rf"\((?![x×]|pack)[^()]*[0-9][^()]*\)|(?:±|\+/-) ?{NUMBER}"  # "(was $15)" or "± 0.2"

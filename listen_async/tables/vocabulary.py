@@ -20,7 +20,7 @@ from listen_async.tables.units import CLDR_UNITS, LETTER, SI_PREFIXES, SIGN, UNI
 WORD = rf"(?:(?:k?m|cm|ft)[23](?![0-9])|°?{LETTER}++|''|[%‰¢°℃℉'\"★⭐])"
 
 
-_PHRASES = [pattern(rf"{WORD}(?:(?:\.? |[./]){WORD}){{{more}}}\.?") for more in (2, 1, 0)]
+_PHRASES = [pattern(rf"{WORD}(?:(?:\.? |[-./]){WORD}){{{more}}}\.?") for more in (2, 1, 0)]
 _AFTER_NUMBER = pattern(rf"[0-9]\+?[ -]?(?={WORD})")
 MONEY = pattern(rf"{SIGN}|\b(?:R[ps]|Ft|TL|zł|Kč)\b")
 # Powers of ten for the abbreviations that CLDR lacks. English "mil" is read as no number at all,
