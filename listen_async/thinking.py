@@ -2,24 +2,34 @@
 
 import re
 
+_TAG = r"(?i:(?:\w{1,8}:)?(?:think(?:ing)?|thought|reasoning))"
 _OPENS = (
-    r"<(?:seed:)?think(?:ing)?>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|START_THINKING\|>"
+    rf"<{_TAG}>|\[(?:THINK|think)\]|◁think▷|<\|begin_of_thought\|>|<\|START_THINKING\|>"
     r"|<\|channel>thought|<\|channel\|>(?:analysis|commentary)"
-    r"|\Aanalysis(?=[A-Z])"  # gpt-oss, from a server that strips its special tokens
+    r"|\A\s{0,4}analysis(?=\s?[A-Z])"  # gpt-oss, from a server that strips its special tokens
 )
 _CLOSES = (
-    r"</(?:seed:)?think(?:ing)?>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|END_THINKING\|>"
+    rf"</{_TAG}>|\[/(?:THINK|think)\]|◁/think▷|<\|end_of_thought\|>|<\|END_THINKING\|>"
     r"|<channel\|>|<\|channel\|>final(?: ?<\|constrain\|>\w{1,12})?<\|message\|>|assistantfinal"
 )
 _MARK = re.compile(rf"{_OPENS}|({_CLOSES})")
-_END_OF_TURN = re.compile(r"<\|(?:return|end)\|>\s*\Z")
-_ENDS_IN_ANSWER = re.compile(r"(?:FINAL\W{1,4}[A-Z]{1,3}|\})[\s.*`$)\]]*\Z")
+# These stand around an answer or after it, and are no part of it.
+_WRAPPERS = re.compile(
+    r"</?answer>|<turn\|>|<\|(?:return|end|(?:START|END)_RESPONSE"
+    r"|(?:begin|end)_of_(?:box|solution))\|>"
+)
+_ENDS_IN_ANSWER = re.compile(
+    r"(?:(?:FINAL|(?i:final answer))\W{1,4}[A-Z]{1,3}|\\boxed\{.{1,24}\}|\":[^{}]*+[\s}\]]*\})"
+    r"[\s.*`$)\]\\]*\Z"
+)
 
 
 def has_marks(text: str) -> bool:
     # Every reply passes here, and these tests take a tenth of the time of the pattern.
-    likely = "<" in text or "THINK]" in text or "◁" in text or "assistantfinal" in text
-    return (likely or text.startswith("analysis")) and _MARK.search(text) is not None
+    likely = "<" in text or "THINK]" in text or "think]" in text or "◁" in text
+    return (likely or "assistantfinal" in text or "analysis" in text[:12]) and _MARK.search(
+        text
+    ) is not None
 
 
 def _answer_spans(text: str) -> list[tuple[int, int]]:
@@ -38,7 +48,7 @@ def _answer_spans(text: str) -> list[tuple[int, int]]:
 def without_thinking(text: str) -> str:
     if not has_marks(text):
         return text
-    return _END_OF_TURN.sub("", " ".join(text[start:end] for start, end in _answer_spans(text)))
+    return _WRAPPERS.sub("", " ".join(text[start:end] for start, end in _answer_spans(text)))
 
 
 def answer_start(text: str) -> int | None:
@@ -51,4 +61,4 @@ def answer_start(text: str) -> int | None:
 
 def ends_in_answer(thinking: str) -> bool:
     """Whether the last words are a verdict or close a JSON object."""
-    return _ENDS_IN_ANSWER.search(thinking.rstrip()[-40:]) is not None
+    return _ENDS_IN_ANSWER.search(thinking.rstrip()[-2000:]) is not None

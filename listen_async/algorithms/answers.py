@@ -23,7 +23,10 @@ _HEDGE = re.compile(
     r"/[A-Z]|[*)\]]*(?:\s*[/,&]\s*|\s+(?:or|and)\s+)[*(\[]*[A-Z]{1,3}(?![\w’']| [a-z])"
 )
 _PROSE = re.compile(r" +(?!because|since|as )[A-Za-z]")
-_BOXED = re.compile(r"\\boxed\{\s*(?:\\[a-z]{1,8}\{)?\s*\(?([A-Z]{1,3})\)?\s*\}\}?\$?")
+_BOXED = re.compile(
+    r"\\boxed\{\s*(?:\\[a-z]{1,8}\{)?\s*(?:(?i:option|final):?[\\ ~}]{1,3})?"
+    r"\(?([A-Z]{1,3})\)?\s*\}\}?\$?"
+)
 _JSON_PIECE = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[{}]')
 _LONGEST_LOOSE = 8000  # characters; the JSON5 parser is slow, and the event loop waits for it
 
@@ -31,12 +34,17 @@ _LONGEST_LOOSE = 8000  # characters; the JSON5 parser is slow, and the event loo
 def json_objects(reply: str) -> Iterator[dict[str, Any]]:
     """The outermost JSON objects in prose or code fences, last first."""
     text = without_thinking(reply).strip()
-    if text.startswith("{") and (whole := _loads(text)) is not None:
+    first, end = text.find("{"), text.rfind("}") + 1
+    if (
+        0 <= first < end
+        and "{" not in text[end:]
+        and (whole := _loads(text[first:end])) is not None
+    ):
         yield whole
         return
     opened: list[int] = []
     spans: list[tuple[int, int]] = []
-    for piece in _JSON_PIECE.finditer(text, max(text.find("{"), 0)):
+    for piece in _JSON_PIECE.finditer(text, max(first, 0)):
         if piece[0] == "{":
             opened.append(piece.start())
         elif piece[0] == "}" and opened:

@@ -17,6 +17,12 @@ NAMES = {"price": "price", "size m²": "Size m²", "Size m²": "Size m²"}
     ("reply", "label"),
     [
         ("FINAL B", "B"),
+        ("<thought>FINAL A</thought>B", "B"),
+        ("<REASONING>FINAL A</REASONING><answer>B</answer>", "B"),
+        ("<mm:think>FINAL A</mm:think>B", "B"),
+        ("[think]FINAL A[/think]B", "B"),
+        ("<|channel>thought\nFINAL A<channel|>B<turn|>", "B"),
+        (r"FINAL A. No: \boxed{\text{Option C}}", "C"),
         ("FINAL: B", "B"),
         ("**FINAL B**", "B"),
         ("**FINAL:** B", "B"),
@@ -211,3 +217,8 @@ def test_long_debris_is_unusable(piece):
     for read, names in (read_choice, PLACES), (read_weights, NAMES):
         with pytest.raises(Unusable):
             read("{" + piece * 50_000, names)
+
+
+def test_a_reason_of_several_lines_in_a_code_fence():
+    reply = 'Here:\n```json\n{"reason": "Cheap.\n- only that", "weights": {"price": -1}}\n```'
+    assert read_weights(reply, NAMES) == {"price": -1}
