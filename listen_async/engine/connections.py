@@ -49,13 +49,12 @@ class Connections:
 
 
 def _transport(endpoint: Endpoint, limits: Limits, caller: asyncio.AbstractEventLoop) -> Transport:
-    # The client keeps each call's deadline, so the transport has none.
     if (function := endpoint.model.function) is None:
-        return Http(endpoint, None, limits.rates.read_headers)
+        return Http(endpoint, limits.rates.read_headers)
 
     async def call(prompt: str) -> Any:
         return await function(prompt)
 
     # A user's function may use a client or a lock that belongs to the user's own loop.
     model = replace(endpoint.model, function=lambda prompt: run_on(caller, call(prompt)))
-    return Function(replace(endpoint, model=model), None)
+    return Function(replace(endpoint, model=model))

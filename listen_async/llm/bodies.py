@@ -16,17 +16,15 @@ from listen_async.llm.caps import Caps
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.faults import Fault, Kind, WrongRoute
 from listen_async.llm.profile import Profile
-from listen_async.llm.request import Reply, Request, RequestTemplate
+from listen_async.llm.request import SAMPLING, Reply, Request, RequestTemplate
 from listen_async.llm.tokens import PROMPT_CUT, cut_error
 from listen_async.llm.wire import SEED, TAIL, WIRES, Settings
-from listen_async.options import options_of
 
 _MOST_CUT = 32  # replies in a row to a cut prompt, each paid for and of no use
-_SAMPLING = [name for name in options_of(Sampling) if name != "max_tokens"]  # the cap is apart
 
 # How an error names each setting. The first that was sent and is named is taken as the cause.
 _MENTIONS = {
-    **{name: rf"\b{name.replace('_', '_?')}\b" for name in reversed(_SAMPLING)},
+    **{name: rf"\b{name.replace('_', '_?')}\b" for name in reversed(SAMPLING)},
     "reasoning_effort": r"\b(reasoning.)?effort\b|support thinking|think value",
     "service_tier": r"service.tier",
     "schema": r"response_format|output_config|text\.format|schema|grammar",
@@ -49,6 +47,7 @@ class Encoded(NamedTuple):
     settings: frozenset[str]
     sent: str
     route: int  # its place in `Endpoint.routes`
+    thinks: bool  # whether the model is expected to think before it answers
 
 
 class Bodies:
@@ -60,7 +59,7 @@ class Bodies:
         self._route = self._wires.index("responses") if skips_chat else 0
         refuses = endpoint.provider.refuses
         self._refused = {name for name in refuses if re.search(refuses[name], endpoint.model_id)}
-        self._left_out = (self._refused - set(_SAMPLING)) | self._refusals.optional
+        self._left_out = (self._refused - set(SAMPLING)) | self._refusals.optional
         self._cut_in_a_row = 0
         self._served: dict[str, None] = {}
 
@@ -150,9 +149,9 @@ class Bodies:
 
     def _refuse(self, name: str, fault: Fault, template: RequestTemplate) -> None:
         certain = _NO_HOST not in fault.said
-        if name in (*_SAMPLING, "service_tier", "stream"):
+        if name in (*SAMPLING, "service_tier", "stream"):
             error = f"{self._endpoint.model.entry} refuses this {name}. {_advice(name)}. {fault}"
-            if name in _SAMPLING:
+            if name in SAMPLING:
                 self._refusals.sampling[self._sampling_key(template.sampling)] = error
                 self._refusals.learned = time.time()
             raise Fault(Kind.FATAL, error)
@@ -207,17 +206,18 @@ class Bodies:
         before, _, after = whole.rpartition(orjson.dumps(TAIL)[1:])
         start, middle = before.split(orjson.dumps(SEED), 1) if "seed" in sent else (b"", before)
         record = orjson.dumps(sent).decode()
-        return Encoded(start, middle, after, cap, frozenset(sent), record, self._route)
+        thinks = self.thinks or sampling.reasoning_effort not in (None, "none")
+        return Encoded(start, middle, after, cap, frozenset(sent), record, self._route, thinks)
 
 
 def _chosen(sampling: Sampling) -> dict[str, Any]:
-    return {name: value for name in _SAMPLING if (value := getattr(sampling, name)) is not None}
+    return {name: value for name in SAMPLING if (value := getattr(sampling, name)) is not None}
 
 
 def _named(complaint: str, sent: frozenset[str]) -> str | None:
     """The setting that an error complains of."""
     if _NO_HOST in complaint:
-        suspects = ["seed", "schema", *_SAMPLING]
+        suspects = ["seed", "schema", *SAMPLING]
     else:
         suspects = [name for name, words in _MENTIONS.items() if re.search(words, complaint, re.I)]
     return next((name for name in suspects if name in sent), None)
@@ -232,7 +232,7 @@ def _advice(name: str) -> str:
         return "Give --no-stream"
     flag = _flag(name)
     unset = f", or give `{flag} default` where a study or sweep file sets it"
-    return f"Leave out {flag}{unset if name in _SAMPLING else ''}"
+    return f"Leave out {flag}{unset if name in SAMPLING else ''}"
 
 
 def _merged(body: dict[str, Any], extra: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Gets one model's replies: within its limits and the budget, and in spite of its faults."""
 
 import asyncio
+import math
 import random
 from copy import copy
 from dataclasses import replace
@@ -67,7 +68,12 @@ class Client:
         self._bodies = Bodies(endpoint, profile)
         self._transport = transport
         self._free = endpoint.provider.local and not endpoint.model.price
-        self._price_factor = 1.0  # above 1 once the provider has billed more than the worst case
+        self._price_factor = 1.0  # above 1 once the provider has billed more than the price says
+        # A router's hosts may charge far more than its list price, which only a bill reveals.
+        self._awaits_bill = endpoint.provider.states_cost and budget.cap < math.inf
+        self._first_call = asyncio.Lock()
+        self._timeout_s = endpoint.timeout_s
+        self._thinking_timeout_s = endpoint.timeout_for(thinks=True)
         self._jitter = random.Random()
         self._waiting: set[Attempt] = set()
         self._budget_is_tight = False
@@ -88,8 +94,12 @@ class Client:
             for attempt in self._waiting:
                 attempt.interrupt()
 
-    async def ask(self, request: Request, usage: Usage) -> None:
+    async def ask(self, request: Request, usage: Usage, *, alone: bool = False) -> None:
         """Set the request's reply or its error. Raises `Stopped` or `OverBudget`."""
+        if self._awaits_bill and not alone:
+            async with self._first_call:  # calls go one at a time until one has been billed
+                if self._awaits_bill:
+                    await self.ask(request, usage, alone=True)
         history = _History()
         while request.reply is None and request.error is None:
             if self.stopped is not None:
@@ -112,7 +122,7 @@ class Client:
                     request.attempts += 1
                     reply = await self._transport.send(request, call.body)
         except TimeoutError:
-            fault = Fault(Kind.LATE, f"No reply within {self._endpoint.timeout_s:g} s (--timeout)")
+            fault = Fault(Kind.LATE, f"No reply within {self._timeout_s:g} s (--timeout)")
         except Fault as error:
             if not attempt.number:
                 raise
@@ -136,6 +146,8 @@ class Client:
             queued = limits.clock()
             await limits.acquire(attempt)
             call = self._call(request, self._bodies.encoded(request))
+            if call.encoded.thinks and self._timeout_s < self._thinking_timeout_s:
+                self._timeout_s = limits.deadlines.timeout_s = self._thinking_timeout_s
             if limits.rates.active:
                 read, written = self._bodies.expect(request)
                 attempt.metered = await limits.rates.acquire(read, written, call.encoded.cap)
@@ -185,6 +197,9 @@ class Client:
         lost = reply is None and attempt.number > 0 and (fault is None or fault.maybe_billed)
         cost = usage.charge(call.worst_usd, reply, lost=lost)
         self._budget.settle(call.worst_usd, cost)
+        if reply and reply.cost_stated and cost and (price := self._endpoint.price):
+            listed = price.cost(reply.input_tokens or 0, reply.output_tokens or 0)
+            self._price_factor = max(self._price_factor, cost / (listed or cost))
         if cost and cost > call.worst_usd > 0:
             self._price_factor = max(self._price_factor, 2 * cost / self._listed_worst(call))
             usage.note(
@@ -202,7 +217,7 @@ class Client:
         now = self._limits.clock()
         latency = now - attempt.started
         self._limits.replied(attempt, now)
-        self._invalid_in_a_row = 0
+        self._invalid_in_a_row, self._awaits_bill = 0, False
         if attempt.metered and reply.input_tokens:
             read, written = reply.input_tokens, reply.output_tokens or 0
             self._limits.rates.correct(attempt.metered, read, written, call.encoded.cap)

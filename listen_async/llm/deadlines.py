@@ -16,7 +16,7 @@ class Deadlines:
     """
 
     def __init__(self, timeout_s: float, clock: Callable[[], float]) -> None:
-        self._timeout_s, self._clock = timeout_s, clock
+        self.timeout_s, self._clock = timeout_s, clock
         self.in_flight: dict[Attempt, None] = {}  # oldest first
         self._tick_s = min(timeout_s / 20, 1)
         self._timer: asyncio.TimerHandle | None = None  # one for all calls, which saves CPU
@@ -40,7 +40,7 @@ class Deadlines:
 
     def _check(self) -> None:
         self._timer = asyncio.get_running_loop().call_later(self._tick_s, self._check)
-        overdue = self._clock() - self._timeout_s
+        overdue = self._clock() - self.timeout_s
         for attempt in self.in_flight:
             # Calls that leave within a tick of one another may reach the server in any order.
             overtaken = self._newest_answered > attempt.started + self._tick_s

@@ -1,6 +1,7 @@
-"""Where a model is, what it costs and which key opens it. Keys go no further than this and HTTP."""
+"""A model's URL, API key and price, and the secrets that must stay out of messages and files."""
 
 import hashlib
+import json
 import os
 import re
 from dataclasses import dataclass, field
@@ -51,7 +52,7 @@ class Endpoint:
     address: str = ""  # the URL without its secrets, or what identifies a function
     price: Price | None = None
     context: int | None = None
-    lacks: str = ""  # why no request can be sent
+    lacks: str = ""  # if a key or a URL is missing, the message that says so
 
     @property
     def name(self) -> str:
@@ -68,13 +69,16 @@ class Endpoint:
     @property
     def timeout_s(self) -> float:
         """How long one reply may take."""
-        thinks = self.model.reasoning_effort or THINKERS.search(self.model_id)
+        return self.timeout_for(bool(self.model.reasoning_effort or THINKERS.search(self.model_id)))
+
+    def timeout_for(self, thinks: bool) -> float:
+        """The same, where more is known of the model's thinking than its name and options say."""
         slow = _FLEX_S if self.model.service_tier == "flex" else _THINKING_S if thinks else 0
         return self.model.timeout or max(self.provider.timeout_s, slow)
 
     @property
     def routes(self) -> list[Route]:
-        """In the order to try them. All share one `address`, and so one cache."""
+        """The APIs to try, in order. They share one `address`, and so their cached replies."""
         parts, provider = urlsplit(self.url), self.provider
         base = parts.path.rstrip("/")
 
@@ -100,19 +104,28 @@ class Endpoint:
 
     @property
     def secrets(self) -> list[str]:
-        """What no message may show, longest first."""
+        """The texts to redact from messages. The longest is first, as it may hold another."""
         values = [*(self.model.headers or {}).values(), *_texts(self.model.extra_body)]
         found = {*self.credentials, *(value for value in values if len(value) >= 6)}
+        # A command line or an error may show them as JSON, with escapes.
+        found |= {json.dumps(s, ensure_ascii=only)[1:-1] for s in found for only in (True, False)}
+        found |= {secret.replace("/", "\\/") for secret in found}
         return sorted(found, key=len, reverse=True)
 
     @property
     def credentials(self) -> list[str]:
-        """The secrets to blot out of replies too. The rest may be words that an answer needs."""
-        named = (self.model.headers or {}) | (self.model.extra_body or {})
-        values = _texts([v for k, v in named.items() if _KEY_NAME.search(k)])
+        """The secrets to redact from replies too. Others may be words that an answer needs."""
+        values = _texts([self.model.headers, self.model.extra_body], under=_KEY_NAME)
         values += [value for value in (self.model.headers or {}).values() if len(value) >= 16]
         tokens = [value.rpartition(" ")[2] for value in values]  # without a "Bearer"
         return _secrets(self.url, self.key) + [token for token in tokens if len(token) >= 6]
+
+    @property
+    def possible_secrets(self) -> list[str]:
+        """The headers' values, and the extra fields' values that are not plain words."""
+        fields = [text for text in _texts(self.model.extra_body) if not text.isalpha()]
+        values = [*(self.model.headers or {}).values(), *(t for t in fields if " " not in t)]
+        return [value for value in values if len(value) >= 6]
 
 
 def resolve(model: Model) -> Endpoint:
@@ -142,7 +155,7 @@ def resolve(model: Model) -> Endpoint:
         lacks = f"{model.name} needs --base-url, such as http://localhost:8000/v1."
     elif not key and (provider.needs_key or model.key_variable):
         lacks = f"{model.name} needs a key: set {variables[0]}."
-    url = url and _complete(url, provider)
+    url = url and _base_url(url, provider)
     price, context = look_up(provider, model_id, model.price, service_tier=model.service_tier)
     context = model.context or provider.context or context
     return Endpoint(model, provider, url, key, _public(url, key), price, context, lacks)
@@ -164,12 +177,14 @@ def _check_extras(model: Model, provider: Provider) -> None:
         raise BadInput(f"{model.entry} has no service tier {model.service_tier!r}. {known}")
 
 
-def _texts(value: Any) -> list[str]:
-    """All the strings in a JSON value."""
-    parts = list(value.values()) if isinstance(value, dict) else value
-    if isinstance(parts, list):
-        return [text for part in parts for text in _texts(part)]
-    return [value] if isinstance(value, str) else []
+def _texts(value: Any, under: re.Pattern[str] | None = None) -> list[str]:
+    """The strings in a JSON value: all of them, or those under a name that matches `under`."""
+    if isinstance(value, dict):
+        parts = [_texts(v, None if under and under.search(k) else under) for k, v in value.items()]
+        return [text for part in parts for text in part]
+    if isinstance(value, list | tuple):
+        return [text for part in value for text in _texts(part, under)]
+    return [value] if isinstance(value, str) and under is None else []
 
 
 def redact(text: str, secrets: list[str]) -> str:
@@ -178,7 +193,8 @@ def redact(text: str, secrets: list[str]) -> str:
     return text
 
 
-def _complete(url: str, provider: Provider) -> str:
+def _base_url(url: str, provider: Provider) -> str:
+    """The API's base URL, from a host, a base URL or the full URL of a request."""
     if provider.local and "://" not in url:  # OLLAMA_HOST is a bare host, with or without a port
         url = f"http://{url}" if ":" in url else f"http://{url}:{_OLLAMA_PORT}"
     try:
@@ -187,7 +203,7 @@ def _complete(url: str, provider: Provider) -> str:
     except ValueError:
         valid = False
     if not valid:
-        # Not quoted, as it may hold a key.
+        # The message does not quote the URL, which may hold a key.
         raise BadInput("The base URL (--base-url) is not of the form http://host:port/v1.")
     path = parts.path.rstrip("/").removesuffix("/chat/completions")
     own_path = {"anthropic": "/messages", "ollama": "/api/chat"}.get(provider.wire, "/responses")
@@ -196,6 +212,7 @@ def _complete(url: str, provider: Provider) -> str:
 
 
 def _public(url: str, key: str) -> str:
+    """The URL without its login and key, and with a digest in place of its query."""
     parts = urlsplit(url)
     bare = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", path="")
     # A query may choose the deployment, and may hold a key under a name that we do not know.
@@ -208,5 +225,5 @@ def _secrets(url: str, key: str) -> list[str]:
     parts = urlsplit(url)
     in_query = [value for name, value in parse_qsl(parts.query) if name != "api-version"]
     login = parts.password or parts.username or ""
-    # Shorter ones are placeholders such as "EMPTY", and would blot out ordinary words.
+    # Shorter ones are placeholders such as "EMPTY", and would match ordinary words.
     return [s for s in (parts.query, key, login, unquote(login), *in_query) if len(s) >= 6]

@@ -153,7 +153,8 @@ def rejected_reply(body: bytes) -> Reply | None:
     output = output if isinstance(output, str) else ""
     if re.search(_CUT_OFF, f"{error.get('message')} {output[:40]}"):
         return Reply("", "length")
-    return Reply(output) if error.get("code") == "json_validate_failed" else None
+    # The provider has rejected that output, so a verdict in it does not count.
+    return Reply("") if error.get("code") == "json_validate_failed" else None
 
 
 def _error(body: bytes) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What tells one model function from another, so that each has a cache of its own."""
+"""Fingerprints a model function, so that editing it does not reuse its cached replies."""
 
 import dis
 import hashlib
@@ -12,7 +12,9 @@ from typing import Any
 def identify(function: Callable[..., Any]) -> str:
     """A digest of its code and of the settings bound to it, such as a model's name.
 
-    What it assigns to, and lists, are left out: they are counters and logs, which differ each run.
+    Lists, and variables that the function assigns to, are left out. They are usually logs and
+    counters, which differ from run to run. The digest cannot see inside other objects, which is
+    why a function's replies are cached only under a name that the user gives.
     """
     given: list[object] = []
     while isinstance(function, partial):
@@ -46,6 +48,7 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 
 
 def _plain(value: object) -> object:
+    """The strings and numbers in a value, whose `repr` is the same in every process."""
     if isinstance(value, tuple):
         return [_plain(part) for part in value]
     if isinstance(value, dict):

@@ -57,8 +57,8 @@ class Limits:
             share(endpoint.provider.first_concurrency), most, fixed=given is not None
         )
         self._breaker = CircuitBreaker(endpoint, clock)
-        self._deadlines = Deadlines(endpoint.timeout_s, clock)
-        self._in_flight = self._deadlines.in_flight
+        self.deadlines = Deadlines(endpoint.timeout_s, clock)
+        self._in_flight = self.deadlines.in_flight
         self._sent = 0
         self._refused_since: float | None = None  # 429s with no reply since
         self._refused_until = 0.0
@@ -90,13 +90,13 @@ class Limits:
         self._sent += 1
         attempt.number, attempt.in_flight = self._sent, in_flight + 1
         attempt.started = self.clock()
-        self._deadlines.add(attempt)
+        self.deadlines.add(attempt)
         self._slots.sent(attempt)
         self.rates.sent(attempt)
         return True
 
     def replied(self, attempt: Attempt, now: float) -> None:
-        self._deadlines.replied(attempt, now)
+        self.deadlines.replied(attempt, now)
         self._slots.replied(attempt, now, len(self._in_flight) - 1)
         self._answered(attempt, replied=True)
         self._refused_since = None
@@ -125,7 +125,7 @@ class Limits:
 
     def release(self, attempt: Attempt) -> None:
         if attempt.number:
-            self._deadlines.remove(attempt)
+            self.deadlines.remove(attempt)
         if attempt.has_slot:
             self._slots.release()
         if attempt.is_probe and self._breaker.outage:

@@ -11,9 +11,10 @@ _BATCH = {"processing": "batch"}
 
 @dataclass(frozen=True)
 class Price:
-    """Rates are read out of genai-prices once, as its own sum takes longer than a whole call."""
+    """A model's rates. We apply them ourselves, as genai-prices takes more CPU than a call does."""
 
-    tiers: tuple[tuple[int, _Rates], ...]  # each applies above so many input tokens; longest first
+    # Each tier is a count of input tokens and the rates above it. The highest count comes first.
+    tiers: tuple[tuple[int, _Rates], ...]
     per_request: float = 0.0
     # A provider may serve a request at another service tier than the one asked for.
     by_service_tier: dict[str, "Price"] = field(default_factory=dict, compare=False)
@@ -24,7 +25,7 @@ class Price:
         return cls(((-1, (read / 1e6, read / 1e6, read / 1e6, written / 1e6)),))
 
     def cost(self, read: float, written: float, cached: float = 0, stored: float = 0) -> float:
-        """`read` includes the tokens that came from the prefix cache and that went into it."""
+        """`read` includes the tokens `cached` from the prefix cache and those `stored` in it."""
         for above, rates in self.tiers:  # noqa: B007
             if read > above:
                 break
@@ -33,6 +34,7 @@ class Price:
         return tokens + self.per_request
 
     def worst(self, read: float, written: float) -> float:
+        """The most that these tokens can cost, however the provider caches them."""
         return max(self.cost(read, written), self.cost(read, written, stored=read))
 
     def served_at(self, service_tier: object) -> "Price":

@@ -47,19 +47,20 @@ class Provider:
     # Each service tier, and whose rates it has: "standard", "batch", or its own in the price list.
     service_tiers: Mapping[str, str] = field(default_factory=dict)
     schema_lengths: bool = False  # whether a schema may bound a string's length
-    marks_prefix: str = ""  # the pattern of models that cache only a marked prefix cheaply
-    token_meter: str = "usage"  # what --tpm counts
+    marks_prefix: str = ""  # the pattern of models whose prompt cache needs the prefix marked
+    token_meter: str = "usage"  # the entry of `METERS` that --tpm limits
     # The header that states each meter's limit per minute.
     limits: Mapping[str, str] = field(
         default_factory=lambda: {"requests": _REQUESTS, "usage": _TOKENS}
     )
     # For a meter whose limit is not per minute, the header that states its period in seconds.
     periods: Mapping[str, str] = field(default_factory=dict)
-    prices: str = ""  # its id in genai-prices
+    prices: str = ""  # the provider's id in the price list, genai-prices
+    states_cost: bool = False  # whether replies state their cost, which may exceed the list price
     local: bool = False  # free of charge, and never behind a proxy
-    context: int | None = None
+    context: int | None = None  # in tokens, where the server sets it and not the model
     timeout_s: float = 180
-    first_concurrency: int = 32  # before anything is known; a tournament's rounds fit in it
+    first_concurrency: int = 32  # the requests in flight at the start, before it adapts
 
 
 PROVIDERS = {
@@ -118,7 +119,7 @@ PROVIDERS = {
         url_variable="ANTHROPIC_BASE_URL",
         root="/v1",
         key_variables=("ANTHROPIC_API_KEY",),
-        # The later version refuses a temperature on every model.
+        # The API's later version refuses a temperature on every model, so we ask for this one.
         headers={"x-api-key": "{key}", "anthropic-version": "2023-06-01"},
         wire="anthropic",
         refuses={"seed": "", "temperature": _FIXED_SAMPLING, "top_p": _FIXED_SAMPLING},
@@ -137,6 +138,7 @@ PROVIDERS = {
         key_variables=("OPENROUTER_API_KEY",),
         with_sampling={"provider": {"require_parameters": True}},
         prices="openrouter",
+        states_cost=True,
     ),
     "ollama": Provider(
         url="http://127.0.0.1:11434/v1",

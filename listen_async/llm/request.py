@@ -1,8 +1,13 @@
 """Requests, replies, and the key that ties one to the other.
 
-A key is 32 bytes: the source (8: address and model), the scope (4), the replicate (4) and a
-digest (16) of all that can change the reply but the address. Its start keeps a replicate's
-replies side by side in the cache. A recording leaves the source out.
+A key has 32 bytes, in four parts:
+
+- The source (8 bytes) stands for the address and the model. A recording leaves it out.
+- The scope (4) stands for the model's settings, the seed and the scenario.
+- The replicate's number (4).
+- A digest (16) of everything that can change the reply, except the address.
+
+The first three parts keep the replies of one replicate next to each other in the cache.
 """
 
 import hashlib
@@ -16,9 +21,12 @@ from msgspec import Struct
 
 from listen_async.axes import Sampling
 from listen_async.llm.endpoint import Endpoint
+from listen_async.options import options_of
 from listen_async.prompt import PromptTemplate, estimate_tokens, token_density
 
 SOURCE_BYTES = 8
+# The output cap is left out because it is always sent, under a name that depends on the API.
+SAMPLING = [name for name in options_of(Sampling) if name != "max_tokens"]
 
 
 class Reply(Struct, array_like=True, gc=False):
@@ -40,18 +48,20 @@ class Reply(Struct, array_like=True, gc=False):
     failed_s: float | None = None  # spent on the attempts that failed before this one
     first_answer_s: float | None = None  # time to the first token after any thinking, if streamed
     last_token_s: float | None = None  # time to the last token, if streamed
+    cost_stated: bool = False  # whether the cost is the provider's own figure, not one from a price
 
 
 class RequestTemplate:
-    """All that the requests of one prompt share, worked out once."""
+    """What the requests of one prompt template share, so that it is computed only once."""
 
     def __init__(self, prompt: PromptTemplate, sampling: Sampling, scope: bytes, tail: str) -> None:
-        # The prompt's fields and not the prompt, so that it can be freed.
+        # Holding the prompt itself would keep it alive as a weak key in `Scope`.
         self.kind, self.head, self.schema = prompt.kind, prompt.head, prompt.schema
         self.answer_tokens = prompt.answer_tokens
         self.sampling = sampling
+        self.chosen = [name for name in SAMPLING if getattr(sampling, name) is not None]
         self.hasher = hashlib.sha256(scope + orjson.dumps([prompt.head, prompt.schema]))
-        self.encoded: dict[Any, Any] = {}  # for whoever sends it
+        self.encoded: dict[Any, Any] = {}  # request bodies, which `Bodies` keeps here for reuse
         self._sample = tail[:8000]
 
     @cached_property
@@ -72,7 +82,7 @@ class Request(Struct, gc=False):
     tail: str
     key: bytes
     cut_off: int  # how often this question's reply has hit the output cap
-    # Filled in by whoever answers it. With neither reply nor error, it was not answered.
+    # The backend fills in the rest. With neither a reply nor an error, it was not answered.
     reply: Reply | None = None
     error: str | None = None
     cached: bool = False
@@ -85,12 +95,21 @@ class Request(Struct, gc=False):
     def prompt(self) -> str:
         return self.template.head + self.tail
 
+    def lacks_setting(self, stored: Reply) -> bool:
+        """Whether a stored reply was got without one of this request's sampling settings.
+
+        Version 0.x left out a setting that the model refused, but kept it in the key.
+        """
+        sent = stored.sent or ""
+        # A full record of what was sent has an output cap. An imported reply has no such record.
+        return '"max_' in sent and not all(name in sent for name in self.template.chosen)
+
 
 class Scope:
     """Makes the requests of one model, with one sampling, on one scenario."""
 
     def __init__(self, endpoint: Endpoint, sampling: Sampling, seed: int, scenario: str) -> None:
-        # Only what is set, so that a new option leaves older keys as they are.
+        # Unset options are left out, so that adding an option does not change existing keys.
         settings = {name: value for name, value in asdict(sampling).items() if value is not None}
         temperature = settings.pop("temperature", None)
         identity = [endpoint.name, settings | endpoint.model.identity, temperature, seed, scenario]
@@ -100,7 +119,7 @@ class Scope:
         self._templates: WeakKeyDictionary[PromptTemplate, RequestTemplate] = WeakKeyDictionary()
 
     def prefix(self, replicate: int) -> bytes:
-        """How the keys of a replicate begin."""
+        """The bytes that every key of this replicate starts with."""
         return self._start + replicate.to_bytes(4)
 
     def request(

@@ -1,32 +1,36 @@
-"""What a model's calls have measured so far, to estimate the next ones."""
+"""Estimates a call's tokens from earlier calls, and notices a prompt that the server cut short."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from listen_async.llm.request import Reply, Request
 
-PROMPT_CUT = "prompt cut"  # a reply's `finish`
+PROMPT_CUT = "prompt cut"  # the `finish` of a reply to a prompt that was not read in full
 # Recent versions of Ollama cut a prompt to half of the context, and two or three tokens more.
+# This maps the count of tokens that it then reports to the size of its context.
 _HALVES = {2**n + kept: 2 ** (n + 1) for n in range(10, 21) for kept in (2, 3)}
-_CONTEXT_SIZES = {2**n - spare for n in range(8, 21) for spare in (0, 1)} | _HALVES.keys()
+# Other servers cut it to the context, which is usually a power of two, or to one token less.
+_CUT_LENGTHS = {2**n - spare for n in range(8, 21) for spare in (0, 1)} | _HALVES.keys()
 
 
 class TokenStats(Struct):
-    """Sums over one kind of question."""
+    """Totals over the calls for one kind of question. The cache stores them under `name`."""
 
     calls: int = 0
-    guessed_tokens: float = 0.0
+    guessed_tokens: float = 0.0  # of the prompts, by `RequestTemplate.guess`
     input_tokens: int = 0
     output_tokens: int = 0
     seconds: float = 0.0
-    longest: int = 0  # reply, in tokens
-    leanest: float = 1.0  # the fewest tokens read for one guessed
-    doubted: tuple[int, int] | None = None  # a first count that may be a cut, and its characters
+    longest: int = 0  # the output tokens of the longest reply
+    lowest_ratio: float = field(default=1.0, name="leanest")  # of input tokens to guessed tokens
+    # The input tokens and the characters of the first prompt that may or may not have been cut.
+    first_suspect: tuple[int, int] | None = field(default=None, name="doubted")
 
     def add(self, guess: float, reply: Reply) -> None:
-        if reply.input_tokens and reply.input_tokens not in _CONTEXT_SIZES:
+        """Count a reply, unless its prompt may have been cut, which would skew the ratio."""
+        if reply.input_tokens and reply.input_tokens not in _CUT_LENGTHS:
             ratio = reply.input_tokens / guess
-            if ratio < self.leanest or not self.calls:
-                self.leanest = ratio
+            if ratio < self.lowest_ratio or not self.calls:
+                self.lowest_ratio = ratio
             self.calls += 1
             self.guessed_tokens += guess
             self.input_tokens += reply.input_tokens
@@ -35,13 +39,13 @@ class TokenStats(Struct):
             self.seconds += reply.latency_s or 0
 
     def expect(self, guess: float, answer_tokens: int) -> tuple[float, float]:
-        """Tokens in and out, for a prompt that we guess has so many."""
+        """The likely input and output tokens of a call whose prompt has about `guess` tokens."""
         if not self.calls:
             return guess, answer_tokens / 4
         return guess * self.input_tokens / self.guessed_tokens, self.output_tokens / self.calls
 
     def shows_cut(self, request: Request, guess: float, context: int | None) -> bool:
-        """As `is_cut`, but sharper for knowing the tokenizer and the usual context sizes."""
+        """Like `is_cut`, but it also uses earlier calls and the lengths that servers cut to."""
         read = request.reply and request.reply.input_tokens
         if not read:
             return False
@@ -52,20 +56,23 @@ class TokenStats(Struct):
             digits = sum(map(str.isdigit, request.prompt))
             if guess + digits * 2 / 3 >= 0.85 * _HALVES[read]:
                 return True
-        usual, length = read in _CONTEXT_SIZES, len(request.template.head) + len(request.tail)
-        if read >= (0.85 if usual else 0.7 * (self.calls >= 8)) * self.leanest * guess:
+        length = len(request.template.head) + len(request.tail)
+        # A count that is no usual length of a cut is suspect only once the ratio is well known.
+        least_share = 0.85 if read in _CUT_LENGTHS else 0.7 if self.calls >= 8 else 0
+        if read >= least_share * self.lowest_ratio * guess:
             return False
         if self.calls or read < 0.85 * length / 4:
             return True
-        # A lean tokenizer could give this count by chance, but not for prompts of two lengths.
-        self.doubted = self.doubted or (read, length)
-        return read == self.doubted[0] and abs(length - self.doubted[1]) > 8
+        # An efficient tokenizer could give this count once, but not for prompts of two lengths.
+        self.first_suspect = self.first_suspect or (read, length)
+        return read == self.first_suspect[0] and abs(length - self.first_suspect[1]) > 8
 
 
 def is_cut(request: Request) -> bool:
     """Whether a reply's usage shows that much of the prompt was dropped.
 
-    Tokenizers differ by up to two to one on digits, so it has to be far below both our measures.
+    Tokenizers differ by up to two to one on digits, so the count must be far below both our guess
+    and a quarter of the prompt's characters.
     """
     if not (request.reply and (read := request.reply.input_tokens)):
         return False

@@ -1,7 +1,7 @@
 """One attempt at a request: over HTTP, or through the user's own function."""
 
-import asyncio
 import os
+import re
 import ssl
 import sys
 from collections.abc import Callable, Mapping
@@ -20,18 +20,18 @@ from listen_async.llm.wire import WIRES, NoReply, Stream
 from listen_async.version import __version__
 
 _CONNECT_S = 10
+# Besides 404 and 405, this is how a proxy turns away a path that it does not pass on.
+_NOT_PASSED_ON = (301, 302, 303, 307, 308, 403, 501)
 
 
 class Transport(Protocol):
     async def send(self, request: Request, body: bytes) -> Reply:
-        """Raises `Fault`, or `TimeoutError` at the deadline."""
+        """Raises `Fault`. The caller keeps the deadline, since a timer for each call costs CPU."""
 
     async def close(self) -> None: ...
 
 
-def open_session(
-    endpoint: Endpoint, timeout: float | None
-) -> tuple[aiohttp.ClientSession, list[str]]:
+def open_session(endpoint: Endpoint) -> tuple[aiohttp.ClientSession, list[str]]:
     """A session with the endpoint's headers and proxy, and what its errors must not show."""
     provider, base, secrets = endpoint.provider, URL(endpoint.url), endpoint.secrets
     headers = CIMultiDict({"User-Agent": f"listen-async/{__version__}"})
@@ -50,7 +50,7 @@ def open_session(
     session = aiohttp.ClientSession(
         # With no limit on the pool, the deadline never covers a wait of our own making.
         connector=aiohttp.TCPConnector(limit=0, ssl=_trusted_certificates()),
-        timeout=aiohttp.ClientTimeout(timeout, sock_connect=min(endpoint.timeout_s, _CONNECT_S)),
+        timeout=aiohttp.ClientTimeout(sock_connect=min(endpoint.timeout_s, _CONNECT_S)),
         cookie_jar=aiohttp.DummyCookieJar(),
         headers=headers,
         proxy=proxy,
@@ -79,17 +79,13 @@ def connection_fault(error: aiohttp.ClientError, address: str, secrets: list[str
 
 
 class Http:
-    def __init__(
-        self,
-        endpoint: Endpoint,
-        timeout: float | None,
-        on_headers: Callable[[Mapping[str, str]], None],
-    ) -> None:
+    def __init__(self, endpoint: Endpoint, on_headers: Callable[[Mapping[str, str]], None]) -> None:
         self._endpoint, self._on_headers = endpoint, on_headers
         self._routes = endpoint.routes
         self._targets = [(URL(route.url), WIRES[route.wire]) for route in self._routes]
         self._credentials = endpoint.credentials
-        self._session, self._secrets = open_session(endpoint, timeout)
+        self._possible_secrets = endpoint.possible_secrets
+        self._session, self._secrets = open_session(endpoint)
 
     async def send(self, request: Request, body: bytes) -> Reply:
         (url, wire), endpoint = self._targets[request.route], self._endpoint
@@ -116,7 +112,10 @@ class Http:
             if (rejected := rejected_reply(failure.body)) is None:
                 raise self._fault(request, response, failure.body, stream) from None
             reply = rejected
-        reply.text = redact(reply.text, self._credentials)
+        hidden = self._credentials
+        if self._possible_secrets:  # one that is in the prompt may be a word that the answer needs
+            hidden = hidden + [s for s in self._possible_secrets if s not in request.prompt]
+        reply.text = redact(reply.text, hidden)
         reply.served_model = reply.served_model and redact(reply.served_model, self._credentials)
         return reply
 
@@ -130,34 +129,39 @@ class Http:
             return Fault(Kind.BROKEN, "The stream ended before the reply did")
         fault = classify(response.status, response.headers, body, self._secrets)
         fault.maybe_billed |= stream is not None
-        no_such_path = response.status in (404, 405) and "model" not in fault.said.lower()
-        if no_such_path and self._routes[request.route].may_be_absent:
+        route, status = self._routes[request.route], response.status
+        no_such_path = status in (404, 405) and not re.search(r"(?i)\bmodel\b", fault.said)
+        if route.wire == "ollama":
+            # Some proxies answer in OpenAI's format whatever the path is.
+            no_such_path |= status in _NOT_PASSED_ON or (status == 200 and b'"choices"' in body)
+        if no_such_path and route.may_be_absent:
             return WrongRoute(str(fault))
+        if no_such_path and route.wire == "responses":
+            cause = "The model is only in the Responses API, which this server does not offer"
+            return Fault(Kind.FATAL, f"{cause} (HTTP {status}): {fault.said[:400].strip()}")
         return fault
 
 
 class Function:
-    def __init__(self, endpoint: Endpoint, timeout: float | None) -> None:
+    def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._timeout = timeout
 
     async def send(self, request: Request, body: bytes) -> Reply:
         try:
-            async with asyncio.timeout(self._timeout):
-                answer = await self._endpoint.model.function(request.prompt)
+            answer = await self._endpoint.model.function(request.prompt)
         except TimeoutError:
             raise
         except Exception as error:
-            # A slip in the code will not pass; a failure of what it calls may.
-            slip = isinstance(error, TypeError | NameError | AttributeError)
+            # A bug in the function will recur, but a failure of what it calls may not.
+            is_bug = isinstance(error, TypeError | NameError | AttributeError)
             message = f"The model's function raised {type(error).__name__}: {error}"
-            raise Fault(Kind.FATAL if slip else Kind.BROKEN, message) from None
+            raise Fault(Kind.FATAL if is_bug else Kind.BROKEN, message) from None
         reply = Reply(answer) if isinstance(answer, str) else answer
         if not isinstance(reply, Reply):
             raise Fault(
                 Kind.FATAL, f"The model's function returned {type(answer).__name__}, not str"
             )
-        price = self._endpoint.price
+        price, reply.cost_stated = self._endpoint.price, reply.cost_usd is not None
         if price and reply.cost_usd is None and reply.input_tokens:
             cached = reply.cached_tokens or 0
             reply.cost_usd = price.cost(reply.input_tokens, reply.output_tokens or 0, cached)

@@ -1,5 +1,6 @@
 """Changes to a run folder. Only the one command that holds its lock may make them."""
 
+import math
 import shutil
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -27,6 +28,7 @@ from listen_async.store.writer import DRAFTS, KINDS, rewrite
 from listen_async.tables.arrays import from_list
 
 Replicates = dict[str, NDArray[np.int32]]  # their numbers, by cell
+_PriceChanges = Mapping[str, tuple[list[float] | None, list[float]]]  # by model: old and new
 
 _TEXTS = {kind: [f.name for f in SCHEMAS[kind] if f.type == pa.string()] for kind in KINDS}
 
@@ -171,16 +173,17 @@ def _set_aside(path: Path, name: str) -> None:
             (path / kind / name).replace(path / "damaged" / f"{kind}-{name}")
 
 
-def _new_prices(old: Manifest, new: Manifest) -> dict[str, list[float]]:
-    """The models whose --price is not the one that their stored rows were priced with."""
+def _new_prices(old: Manifest, new: Manifest) -> _PriceChanges:
+    """The old and the new --price of each model whose stored rows were priced with another."""
     models = old.settings.keys() & {cell["model"] for cell in old.cells.values()}
     prices = {model: list(new.settings[model]["price"] or ()) for model in models}
-    return {m: price for m, price in prices.items() if price and price != old.settings[m]["price"]}
+    changes = {m: (old.settings[m]["price"], price) for m, price in prices.items()}
+    return {
+        m: (before, after) for m, (before, after) in changes.items() if after and after != before
+    }
 
 
-def _update_shard(
-    found: Contents, name: str, todo: Replicates, prices: Mapping[str, list[float]]
-) -> None:
+def _update_shard(found: Contents, name: str, todo: Replicates, prices: _PriceChanges) -> None:
     """Drop the rows that will be made again, and bring the rest to today's columns and prices."""
     failed = found.to_retry.get(name, set())
     wanted = {cell: set(todo[cell].tolist()) for cell in {c for c, _ in failed} & todo.keys()}
@@ -199,12 +202,17 @@ def _update_shard(
             rewrite(found.run.path, shard, map(updated, found.run.read(shard)))
 
 
-def _repriced(batch: pa.RecordBatch, prices: Mapping[str, list[float]]) -> pa.RecordBatch:
+def _repriced(batch: pa.RecordBatch, prices: _PriceChanges) -> pa.RecordBatch:
     if not prices or "cost_usd" not in batch.schema.names:
         return batch
     rows = batch.select(["model", "input_tokens", "output_tokens", "cost_usd"]).to_pylist()
     for row in rows:
-        if (price := prices.get(row["model"])) and (read := row["input_tokens"]):
-            row["cost_usd"] = (read * price[0] + (row["output_tokens"] or 0) * price[1]) / 1e6
+        if (change := prices.get(row["model"])) and (read := row["input_tokens"]):
+            written, cost = row["output_tokens"] or 0, row["cost_usd"]
+            before, after = ((read * p[0] + written * p[1]) / 1e6 if p else 0 for p in change)
+            # A cost that did not come from a price is the provider's own figure, and stays.
+            unlisted = row["model"].startswith(("openrouter/", "custom/"))
+            if cost is None or (math.isclose(cost, before) if change[0] else not unlisted):
+                row["cost_usd"] = after
     costs = from_list([row["cost_usd"] for row in rows], pa.float64())
     return batch.set_column(batch.schema.get_field_index("cost_usd"), "cost_usd", costs)

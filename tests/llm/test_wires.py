@@ -79,6 +79,16 @@ def test_only_tokens_are_timed_wherever_the_bytes_are_split():
     assert reply.text.endswith("FINAL é")
 
 
+@pytest.mark.parametrize(("text", "whole"), [("FINAL B", True), ("", False)])
+def test_a_stream_with_no_finish_reason_needs_text_usage_and_its_end(text, whole):
+    chunk = {"choices": [{"delta": {"content": text}}], "usage": {"prompt_tokens": 9}}
+    stream = WIRES["openai"].stream()
+    stream.feed(f"data: {json.dumps(chunk)}\n\n".encode(), 0)
+    assert stream.whole(None) is None
+    stream.feed(b"data: [DONE]\n\n", 0)
+    assert (stream.whole(None) is not None) == whole
+
+
 def test_ollama_is_told_the_context_and_refuses_a_long_prompt():
     with Provider(dialect="ollama", context=100) as provider:
         assert bench(provider, models="ollama/m").failed == 2 and not provider.ledger.replies
@@ -211,7 +221,15 @@ def test_the_users_own_key_behind_openrouter_is_billed(bill, cost):
     assert WIRES["openai"].read(body, Price.given(2, 2)).cost_usd == pytest.approx(cost)
 
 
-@pytest.mark.parametrize(("thinking", "taken"), [("So:\nFINAL D", True), ("FINAL D, or", False)])
+@pytest.mark.parametrize(
+    ("thinking", "taken"),
+    [
+        ("So:\nFINAL D", True),
+        ("FINAL D, or", False),
+        ("FINAL D? {A, B}", False),
+        ('{"w": {"a": 1}}', True),
+    ],
+)
 def test_thinking_is_taken_only_if_it_ends_in_an_answer(thinking, taken):
     assert WIRES["openai"].read(chat(None, reasoning=thinking), None).text == thinking * taken
 

@@ -303,15 +303,25 @@ class Responses(OpenAI):
             "model": model,
             "status": "incomplete" if cut else "completed",
             "incomplete_details": {"reason": "max_output_tokens"} if cut else None,
-            "output": [{"type": "reasoning"}, {"type": "message", "content": content}],
+            "output": [
+                {"type": "reasoning", "id": "rs_0"},
+                {"type": "message", "id": "msg_0", "content": content},
+            ],
             "usage": usage,
         }
 
     def stream(self, reply, body, thoughts, texts):
-        parts = [("reasoning_text", t) for t in thoughts] + [("output_text", t) for t in texts]
-        tokens = [_sse({"type": f"response.{kind}.delta", "delta": t}) for kind, t in parts]
-        start = _sse({"type": "response.created", "response": {"status": "in_progress"}})
-        return start, tokens, _sse({"type": f"response.{reply['status']}", "response": reply})
+        def event(kind, **fields):
+            return _sse({"type": f"response.{kind}", **fields})
+
+        thinking, answer = ({"output_index": index, "content_index": 0} for index in (0, 1))
+        start = event("created", response={"status": "in_progress", "output": []})
+        for index, item in enumerate(reply["output"]):
+            start += event("output_item.added", output_index=index, item=item | {"content": []})
+        start += event("content_part.added", part={"type": "output_text", "text": ""}, **answer)
+        tokens = [event("reasoning_text.delta", delta=t, **thinking) for t in thoughts]
+        tokens += [event("output_text.delta", delta=t, **answer) for t in texts]
+        return start, tokens, event(reply["status"], response=reply)
 
     def stream_error(self):
         return _sse({"type": "error", "code": "server_error", "message": "It broke."})

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import ssl
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -90,6 +91,7 @@ class Provider:
     reasoning: int = 0  # tokens of thought in each reply; they share the output cap
     min_cached: int = 1024  # the shortest prefix that is cached, in tokens
     chars_per_token: float = 3
+    tls: ssl.SSLContext | None = None  # serve HTTPS with this certificate
     keep: bool = True  # fill `requests`
     script: Callable | None = None
 
@@ -139,8 +141,9 @@ class Provider:
         server = web.Server(self._handle, access_log=None, handler_cancellation=True)
         runner = web.ServerRunner(server, shutdown_timeout=0.01)
         await runner.setup()
-        await web.TCPSite(runner, "127.0.0.1", 0, backlog=8192).start()
-        self.url = f"http://127.0.0.1:{runner.addresses[0][1]}{self._dialect.base}"
+        await web.TCPSite(runner, "127.0.0.1", 0, backlog=8192, ssl_context=self.tls).start()
+        scheme = "https" if self.tls else "http"
+        self.url = f"{scheme}://127.0.0.1:{runner.addresses[0][1]}{self._dialect.base}"
         ready()
         await self._stop.wait()
         await runner.cleanup()

@@ -21,6 +21,7 @@ class Lookup(Wrapper):
     def __init__(self, store: Cache | Recording, inner: Backend, usage: Usage) -> None:
         super().__init__(inner)
         self._store, self._usage = store, usage
+        self._is_cache = isinstance(store, Cache)
 
     def submit(self, replicate: Replicate, requests: list[Request], done: Done) -> None:
         if missing := self._look_up(replicate, requests, done):
@@ -31,11 +32,16 @@ class Lookup(Wrapper):
         if not known:
             return requests
         endpoint = replicate.cell.endpoint
-        price, given = endpoint.price, endpoint.model.price
+        price = endpoint.price
+        reprices = endpoint.model.price and not endpoint.provider.states_cost
         for request in requests:
             if reply := known.get(request.key):
-                # A reply keeps its first cost, unless there was none or the user gives a price.
-                if price and reply.input_tokens and (given or reply.cost_usd is None):
+                # A recording is replayed as it was made, since nothing else could answer.
+                if request.template.chosen and self._is_cache and request.lacks_setting(reply):
+                    continue
+                # As in a live call, the user's price replaces any cost but the provider's own.
+                replaced = reply.cost_usd is None or (reprices and not reply.cost_stated)
+                if price and reply.input_tokens and replaced:
                     written, cached = reply.output_tokens or 0, reply.cached_tokens or 0
                     reply.cost_usd = price.cost(reply.input_tokens, written, cached)
                 request.reply, request.cached = reply, True

@@ -53,7 +53,7 @@ class BatchApi(ABC):
         self._endpoint, self._base = endpoint, URL(endpoint.url)
         if endpoint.provider.wire == "anthropic":  # its base URL may be given without the /v1
             self._base = URL(endpoint.routes[0].url).parent.with_query(self._base.query)
-        self._session, self.secrets = open_session(endpoint, None)
+        self._session, self.secrets = open_session(endpoint)
         # A large file takes as long as it takes, so only silence counts as a time-out.
         self._timeout = aiohttp.ClientTimeout(sock_connect=10, sock_read=endpoint.timeout_s)
 

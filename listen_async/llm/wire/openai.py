@@ -124,6 +124,7 @@ def _reply(
     )
     if usage.cost is not None or usage.is_byok:
         reply.cost_usd = _stated_cost(usage, reply.cost_usd)
+        reply.cost_stated = _dollars(usage.cost) is not None or bool(usage.is_byok)
     return reply
 
 
@@ -174,7 +175,9 @@ class _Stream(Stream):
             summary.service_tier = chunk.service_tier or summary.service_tier
 
     def whole(self, price: Price | None) -> Reply | None:
-        if not (self._reason and (self._done or self._summary.usage)):
+        # Servers leave out any one of these three signs of the end, but a broken stream has fewer.
+        signs = self._reason, self._done, self._summary.usage
+        if sum(map(bool, signs)) < 2 or not (self._reason or self.texts):
             return None
         message = _Message("".join(self.texts), reasoning="".join(self.thoughts))
         return _reply(self._summary, message, "refusal" if self._refused else self._reason, price)
