@@ -89,6 +89,7 @@ class BaseSession:
             return
         for endpoint, sampling in real:
             Bodies(endpoint, stores.profile(endpoint)).check(sampling)
+            stores.check_recorded_function(endpoint)
             if options.budget is not None and endpoint.price is None:
                 raise BadInput(
                     f"The price of {endpoint.name} is unknown, so a budget cannot be kept. Give it "

@@ -30,6 +30,7 @@ class Stores:
         self.warnings: list[str] = []
         self.jobs = self.whole_jobs = 0  # those begun, and those that had every request answered
         self._profiles: dict[bytes, Profile] = {}
+        self._same_functions: set[tuple[bytes, str | None]] = set()  # as those that were recorded
         chosen = None if isinstance(options.cache, bool) else Path(options.cache)
         self._cache_file = locate(chosen) if options.cache and not options.replay else None
 
@@ -56,6 +57,28 @@ class Stores:
     def may_have_replies(self, endpoint: Endpoint) -> bool:
         cache = self.existing_cache(endpoint)
         return bool(self.recording or (cache and any(cache.scan(endpoint.source))))
+
+    def check_recorded_function(self, endpoint: Endpoint) -> None:
+        """A recording's keys leave out the address, which for a function stands for its code."""
+        model, old = endpoint.model, self.recorder and self.recorder.old
+        if not (old and model.function) or (endpoint.source, model.label) in self._same_functions:
+            return
+        sources = {
+            line.source
+            for line, _ in old.lines()
+            if line.model == model.name and (line.asked_with or {}).get("label") == model.label
+        }
+        if sources - {endpoint.source.hex()}:
+            raise BadInput(
+                f"The function of {model.entry} has changed since {old.path} was recorded. Delete "
+                "that file to record afresh, or give the model a new name."
+            )
+        if sources and isinstance(model, Unnamed):
+            raise BadInput(
+                f"{old.path} has replies of a function with no name, which may not be this one. To "
+                f"use them, give Model({model.name!r}, function=...). Otherwise delete that file."
+            )
+        self._same_functions.add((endpoint.source, model.label))
 
     @cached_property
     def recording(self) -> Recording | None:

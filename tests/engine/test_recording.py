@@ -86,3 +86,26 @@ def test_what_cannot_be_recorded_is_refused(provider):
         with pytest.raises(BadInput, match=r"do not go together|Cannot read"):
             bench(provider, record=FILE, **other)
     assert run_json(*flags(provider, record=FILE, replicates=1))["calls"] == 3
+
+
+def test_a_function_never_gets_the_recorded_replies_of_another():
+    def saying(words):
+        async def model(prompt):
+            return words[0]
+
+        return model
+
+    async def edited(prompt):
+        return "FINAL B"
+
+    def named(function):
+        return listen_async.Model("python/model", function=function)
+
+    assert bench(models=saying(["FINAL A"]), record=FILE).calls == 6
+    before = lines()
+    with pytest.raises(BadInput, match=r"no name.*python/model"):
+        bench(models=saying(["FINAL B"]), record=FILE)
+    with pytest.raises(BadInput, match="has changed"):
+        bench(models=named(edited), record=FILE)
+    assert bench(models=named(saying(["FINAL A"])), record=FILE).calls == 0
+    assert bench(models=named(edited), replay=FILE).complete and lines() == before
