@@ -65,6 +65,9 @@ def main() -> None:
     # Set both, as a shell starts a background job with SIGINT ignored.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
+    # A closed terminal is an interrupt too, unless `nohup` has said to go on.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     # Idle BLAS threads spin, and take the core from the event loop or from another worker.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow's own allocator holds on to some 40 MB that it has finished with.

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import pickle
 import signal
+import sys
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -104,11 +105,15 @@ class Pool:
         """A worker that is lost is replaced once."""
         for _ in range(2):
             self._workers.append(worker := self._start(part))
-            with suppress(WorkerLost):
+            try:
                 while update := await asyncio.wrap_future(threads.submit(worker.receive)):
                     self._take(worker, update)
                 return
-            self._count_as_lost(worker)
+            except WorkerLost:
+                self._count_as_lost(worker)
+            except asyncio.CancelledError:  # it is being killed, perhaps with calls in flight
+                self._count_as_lost(worker)
+                raise
             if self._stopping:
                 return
             part = part.rest(self._done, self._charged[worker])
@@ -182,6 +187,8 @@ def _work(pipe: Connection) -> None:
             pipe.recv_bytes()
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent says when to stop
+    if sys.platform != "win32":
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, interrupt_once)
     with suppress(KeyboardInterrupt, EOFError, ConnectionError):
         job: Job = pickle.loads(pipe.recv_bytes())

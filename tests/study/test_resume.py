@@ -18,7 +18,11 @@ from tests.running import COMMAND, assert_folders_agree, bench, flags, picks, ro
 
 def start(words):
     return subprocess.Popen(
-        [*COMMAND, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        [*COMMAND, *words],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # in case of `nohup`
     )
 
 
@@ -68,7 +72,7 @@ def test_a_crash_between_the_files_of_a_shard_leaves_none_of_it(cut, monkeypatch
 
 
 @pytest.mark.parametrize("extra", [[], ["--workers=2"]])
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupt_keeps_the_work_and_says_how_to_resume(provider, stop, extra):
     provider.script = lambda request, n: "hang" if n >= 60 else None
     words = [*flags(provider, replicates=60, concurrency=4, out="out"), *extra]
@@ -81,6 +85,17 @@ def test_an_interrupt_keeps_the_work_and_says_how_to_resume(provider, stop, extr
     assert_folders_agree("out")
     provider.script = None
     assert run_json(*words)["calls"] == 180 - 60
+
+
+@pytest.mark.parametrize("extra", [[], ["--workers=2"]])
+def test_a_second_interrupt_tells_of_the_calls_that_it_drops(provider, extra):
+    provider.script = lambda request, n: "hang"
+    process = start([*flags(provider, replicates=9, concurrency=4, price="1,1", budget=9), *extra])
+    wait_for(lambda: provider.received >= 4)
+    for _ in range(2):
+        time.sleep(0.3)
+        process.send_signal(signal.SIGINT)
+    assert "more is unconfirmed" in process.communicate(timeout=60)[1]
 
 
 def test_the_same_command_resumes_and_the_summary_covers_the_whole_run(provider):
