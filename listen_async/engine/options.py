@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from msgspec import Meta
 
 from listen_async.errors import BadInput
-from listen_async.llm.model import Model, ModelOptions
+from listen_async.llm.model import SIMULATED, Model, ModelOptions
 from listen_async.options import Dollars, Flag, narrow, parse
 
 # `parse` checks plain values only. The others are checked where they are used.
@@ -98,4 +98,9 @@ def _model(given: Any) -> Model:
     model = parse(fields, Model)
     if not (model.function is None or callable(model.function)):
         raise BadInput(f"The function of model {model.name!r} is not callable.")
+    if model.label and (model.label == SIMULATED) != (model.name == SIMULATED):
+        raise BadInput(
+            f"{model.name} cannot have the label {model.label!r}: results know the simulated judge "
+            f"by the name {SIMULATED!r}."
+        )
     return model

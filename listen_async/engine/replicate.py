@@ -6,6 +6,7 @@ This is the only place where an algorithm runs, whichever backend answers. It do
 from collections.abc import Callable, Generator, Iterator, Sequence
 from heapq import merge
 from itertools import repeat
+from numbers import Integral
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -109,7 +110,9 @@ class Replicate:
     def _conclude(self, outcome: Outcome) -> None:
         rows = len(self.cell.task.table)
         picks = [pick for pick in getattr(outcome, "picks", ()) if pick is not None]
-        if not isinstance(outcome, Outcome) or (picks and not 0 <= min(picks) <= max(picks) < rows):
+        whole = all(issubclass(kind, Integral) for kind in set(map(type, picks)))
+        are_rows = whole and (not picks or 0 <= min(picks) <= max(picks) < rows)
+        if not (isinstance(outcome, Outcome) and are_rows):
             raise TypeError(
                 f"{self.cell.algorithm.name} must return an Outcome whose picks are rows from 0 to "
                 f"{rows - 1}, not {outcome!r}"

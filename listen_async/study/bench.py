@@ -24,6 +24,10 @@ class BenchResult(JobResult):
     failed: int = 0  # replicates of this sweep that failed, in this call or for good before it
     pending: int = 0  # and those that it did not get to finish
 
+    def __fspath__(self) -> str:
+        """It stands for its run folder wherever a path is wanted, as in `report(result)`."""
+        return str(self.out)
+
     @property
     def complete(self) -> bool:
         return not (self.failed or self.pending)

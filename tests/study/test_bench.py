@@ -135,3 +135,25 @@ def test_a_dry_run_of_many_preferences_has_one_line_for_each_setting():
     options = {"scenarios": "suite:plans", "models": "custom/any", "price": (1, 1), "dry_run": True}
     (line,) = (line for line in repr(bench(**options)).splitlines() if "tournament" in line)
     assert line.split()[:4] == ["all", "16", "tournament", "96"]
+
+
+@pytest.mark.parametrize(("name", "label"), [("simulated", "large"), ("custom/x", "simulated")])
+def test_a_label_cannot_hide_or_feign_the_simulated_judge(provider, name, label):
+    with pytest.raises(BadInput, match="cannot have the label"):
+        bench(provider, models=Model(name, label=label))
+
+
+@pytest.mark.parametrize("pick", [1.5, "a", -1, 100])
+def test_a_pick_that_is_no_row_names_the_algorithm(pick):
+    def wayward(task, dice):
+        yield from ()
+        return Outcome([pick])
+
+    with pytest.raises(TypeError, match="wayward must return"):
+        bench(algorithms=wayward)
+
+
+def test_a_result_stands_for_its_folder():
+    done = bench()
+    assert listen_async.report(done).path.parent == done.out
+    assert not listen_async.compare(done, done).regressed

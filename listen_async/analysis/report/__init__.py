@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,7 @@ def report(runs: Sequence[str | Path], *, out: str | Path | None = None) -> Repo
     `out` is the HTML file, or a folder for `report.html`: by default, the first run. The figures go
     in a folder beside it. The folders of `latency` get a report of their own kind.
     """
-    paths = [Path(run) for run in ([runs] if isinstance(runs, str | Path) else runs)]
+    paths = [Path(run) for run in ([runs] if isinstance(runs, str | PathLike) else runs)]
     if not paths:
         raise BadInput("A report needs at least one run folder.")
     path = page_path(out or paths[0])
