@@ -13,12 +13,14 @@ from listen_async.rubric.conditions import check, combine, count
 from listen_async.rubric.language import Bonus, Curve, Priority, Rubric, refuse
 from listen_async.rubric.measures import Measures
 from listen_async.rubric.readings import ALL, Answers, Floats, Readings, Subset, merged
-from listen_async.rubric.values import Case, read_mark, read_number
+from listen_async.rubric.values import Case, Measure, read_mark, read_number
 from listen_async.tables.table import Table
 
 P = TypeVar("P")
 T = TypeVar("T")
 Term: TypeAlias = Callable[[Subset, Case], Floats]
+
+_TIE_BREAK = 0.001  # points
 
 
 @dataclass(slots=True)
@@ -115,6 +117,10 @@ class Rules:
             np.fmax(earned, min(heights), out=earned)  # A missing value gets the lowest points.
             if measure.sources and case.best:
                 earned[measure.unknown(rows)] = max(heights)
+            for end, outwards in (0, -1), (-1, 1):
+                is_open = marks[order[end]].statistic and heights[order[end]] == max(heights)
+                if is_open and min(heights) < max(heights):
+                    earned += _past_the_end(measure, rows, case, places[end], outwards)
             if when is None:
                 return earned
             passes = when(rows, case)
@@ -133,6 +139,21 @@ class Rules:
             return holds(rows, case._replace(best=case.best == (points > 0))) * points
 
         return words.label(bonus), earned
+
+
+def _past_the_end(measure: Measure, rows: Subset, case: Case, end: float, outwards: int) -> Floats:
+    """A little extra for an unread cell whose value is, or could be, past a curve's best end.
+
+    Such cells do not count towards an end like "max", so the best of them would only tie with it.
+    """
+    values = measure.at(rows)
+    extra = np.zeros(len(values))
+    for source in measure.sources:
+        if source.unread_in:
+            past = np.fmax(outwards * (values - end), 0) * source.read[rows]
+            extra = np.fmax(extra, past / (past + abs(end) + 1))
+            extra[source.unknown[rows]] = case.best
+    return _TIE_BREAK * extra
 
 
 def _named(pairs: Iterable[tuple[str, T]]) -> dict[str, T]:

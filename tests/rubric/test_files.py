@@ -2,9 +2,10 @@ from pathlib import Path
 
 import pytest
 
+import listen_async
 from listen_async.algorithms import Task
 from listen_async.errors import BadInput
-from listen_async.rubric.files import load_rubric, save_rubric
+from listen_async.rubric.files import load_rubric, parse_rubric, save_rubric
 from listen_async.scenario.scenario import Problem
 from listen_async.tables.read import read_table
 from tests.rubric.drive import TRIPS, drive
@@ -52,3 +53,16 @@ def test_a_bad_file(tmp_path, text, message):
         (tmp_path / "r.json").write_text(text, encoding="utf-8-sig")
     with pytest.raises(BadInput, match=message):
         load_rubric(tmp_path / "r.json", TRIPS)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_unread_cell_may_lie_past_the_end_of_a_relative_curve(seed):
+    table = [{"speed": cell} for cell in ("5 GFLOPS", "very fast", "2 TFLOPS", "9 GFLOPS")]
+    rubric = {"curves": [{"column": "speed", "points": [["min", 0], ["max", 10]]}]}
+    unproven = listen_async.select(table, rubric=rubric, seed=seed)
+    assert unproven.item == 2 and "very fast" in unproven.problems[0]
+    ask = next(iter(parse_rubric(rubric, read_table(table)).answers)).ask
+    for answer, pick in (3000, 1), (1999, 2):
+        reading = {"ask": ask.question, "type": "number", "cells": table[1], "answer": answer}
+        found = listen_async.select(table, rubric=rubric | {"readings": [reading]}, seed=seed)
+        assert (found.item, found.problems) == (pick, [])
