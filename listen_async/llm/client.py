@@ -192,9 +192,11 @@ class Client:
     ) -> None:
         """Charge an attempt. One that was sent and has neither reply nor fault was cancelled."""
         usage = attempt.usage
+        lost = reply is None and attempt.number > 0 and (fault is None or fault.maybe_billed)
         if reply and self._free:
             reply.cost_usd = 0.0
-        lost = reply is None and attempt.number > 0 and (fault is None or fault.maybe_billed)
+        elif reply and reply.input_tokens is None and reply.cost_usd == 0 and not reply.cost_stated:
+            reply, lost = None, True  # it came as an error, which may or may not be billed
         cost = usage.charge(call.worst_usd, reply, lost=lost)
         self._budget.settle(call.worst_usd, cost)
         if reply and reply.cost_stated and cost and (price := self._endpoint.price):

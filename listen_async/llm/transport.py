@@ -112,6 +112,7 @@ class Http:
             if (rejected := rejected_reply(failure.body)) is None:
                 raise self._fault(request, response, failure.body, stream) from None
             reply = rejected
+            reply.cost_usd = 0.0 if endpoint.price else None  # the client holds its worst case
         hidden = self._credentials
         if self._possible_secrets:  # one that is in the prompt may be a word that the answer needs
             hidden = hidden + [s for s in self._possible_secrets if s not in request.prompt]

@@ -193,5 +193,7 @@ def test_a_secret_is_hidden_as_json_spells_it():
 def test_output_that_the_provider_rejected_is_no_answer(provider):
     fields = {"code": "json_validate_failed", "failed_generation": "Maybe FINAL A. {"}
     provider.script = lambda request, n: None if n else refusal("Failed.", **fields)
-    done = bench(provider, replicates=1)
+    done = bench(provider, replicates=1, price=(1, 1))
     assert done.complete and rows(done.out)[0]["reasks"] == 1
+    billed = (provider.ledger.input + provider.ledger.output) / 1e6
+    assert done.cost_usd == pytest.approx(billed) and done.unconfirmed_usd > 0
