@@ -18,7 +18,6 @@ from listen_async.tables.table import Column, Table
 from tests.algorithms.rubric.test_reading import WITH_DOG, flats, model
 from tests.rubric.drive import drive, simulated, where
 
-TARGET_S = 0.5  # for a million rows
 WORDS = ("quiet", "Bright", "near the park", "needs work", "new kitchen", "garden", "top floor")
 TERMS = {
     "derive": [{"name": "value", "op": "ratio", "of": ["x0", "x1"]}],
@@ -84,8 +83,7 @@ def measure(rows: int) -> list[str]:
     tracemalloc.stop()
     judge = simulated(task, np.nan_to_num(table["x0"].values - 500) / 100)
     whole = seconds(lambda replicate: drive(task, judge, replicate), times)
-    share = f"{scoring / TARGET_S:.2f}" if rows == 1_000_000 else ""
-    return [f"{rows:,}", f"{1e3 * scoring:.1f}", share, f"{memory / 1e6:.1f}", f"{1e3 * whole:.1f}"]
+    return [f"{rows:,}", f"{1e3 * scoring:.1f}", f"{memory / 1e6:.1f}", f"{1e3 * whole:.1f}"]
 
 
 def measure_reading(rows: int, share: float, words: int, tables: int) -> list[str]:
@@ -106,7 +104,7 @@ def measure_reading(rows: int, share: float, words: int, tables: int) -> list[st
 
 if __name__ == "__main__":
     print_table(
-        ["Rows", "20 terms, CPU ms", "Share of 0.5 s", "numpy MB", "Simulated replicate, CPU ms"],
+        ["Rows", "20 terms, CPU ms", "numpy MB", "Simulated replicate, CPU ms"],
         map(measure, (100, 5000, 100_000, 1_000_000)),
     )
     print_table(

@@ -50,6 +50,8 @@ def verdict(entries: Sequence[Entry], differences: Sequence[Overall]) -> Verdict
     cheapest = min(priced, key=lambda entry: entry.cost_per_pick_usd or 0, default=None)
 
     said = [_finding(best, tied, len(against), general)]
+    if best.hit_rate == 0:
+        said.append("No setting picked a ranked row, so none does better than chance.")
     if tied and len(candidates) > 1 and not best.simulated:
         said.append(_cheapest(cheapest, priced, [best, *tied]))
     if general and (close := [other.label for other in tied if beaten(other, here=True)]):
@@ -84,6 +86,8 @@ def _finding(best: Entry, tied: Sequence[Entry], compared: int, general: bool) -
         where = f"On {these} alone"
     if not tied:
         return f"{where}, {name} is best: its NAR of {nar} is shown to be lower than any other's."
+    if all(entry.nar == best.nar for entry in tied):
+        return f"{where}, {listed([e.label for e in (best, *tied)])} have the same NAR, {nar}."
     others = f"{listed([entry.label for entry in tied])} cannot"
     if len(tied) == compared > 2:
         others = f"none of the other {compared:,} settings can"
