@@ -1,8 +1,10 @@
 """The command line. It parses and prints; each command imports what it needs when it runs."""
 
+import errno
 import os
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 import click
@@ -73,5 +75,12 @@ def main() -> None:
     # Arrow's own allocator holds on to some 40 MB that it has finished with.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    with fewer_collections():
-        commands(prog_name="listen-async")
+    try:
+        with fewer_collections():
+            commands(prog_name="listen-async")
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        with suppress(OSError):
+            sys.stdout.close()  # or Python would try to write the rest as it exits
+        sys.exit(f"Error: Cannot write the output: {error.strerror}.")

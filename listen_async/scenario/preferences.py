@@ -126,7 +126,8 @@ def _lines(path: Path, note: Note) -> Iterator[tuple[str, _Line]]:
         if not count and "text" not in given:
             raise BadInput(
                 f"{where}: there is no `text`, only {', '.join(map(quoted, [*record][:10]))}. "
-                "The columns are text, ranking, name, rater, rule, tags and strict."
+                "The columns are text, ranking, name, rater, rule, tags and strict. In a CSV file, "
+                "put quotes around a cell that holds a comma."
             )
         ignored |= dict.fromkeys(key for key in given if key not in known)
         values = {key: _value(key, given[key]) for key in known if key in given}

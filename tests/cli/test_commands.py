@@ -129,3 +129,13 @@ def test_the_names_in_the_help_are_those_that_exist():
     text = " ".join(run("bench", "--help").stdout.split())
     for names in ALGORITHMS, PROVIDERS, BUILTIN:
         assert ", ".join(names) in text
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="It needs a device that is always full.")
+@pytest.mark.parametrize("extra", [[], ["--json"]])
+def test_output_to_a_full_disk_ends_in_one_line(extra):
+    with Path("/dev/full").open("w") as full:
+        words = [*COMMAND, "inspect", "flats", *extra]
+        done = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 1
+    assert done.stderr == "Error: Cannot write the output: No space left on device.\n"
