@@ -185,7 +185,7 @@ OK = '{"text": "t", "ranking": "A1"}\n'
         ("text,ranking\nCheap,A1 > a1", "line 2: .* more than once"),
         ("text,ranking\nCheap,[A1", "line 2: .* not a valid list"),
         ("name,text,ranking\na,Big,b2\nb,,A1", "line 3: there is no `text`"),
-        ("text,ranking\nCheap, quiet,A1\nBig,b2", "quotes around a cell"),
+        ("text,ranking\ncheap, quiet,14 Alder Row\nview,2 Quay Steps", "quotes around a cell"),
         ("wish,ranking\nCheap,A1", "no `text`, only 'wish', 'ranking'"),
         ("text,rankng\nCheap,A1", "no preference with a ranking.*Did you mean 'ranking'"),
         ("text,ranking\nCheap,A1\nCheap,b2", "line 3: .* line 2 already"),
