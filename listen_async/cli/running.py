@@ -60,5 +60,7 @@ def run(
                 f"{jobs_left(jobs)} To resume, run:\n  {command}\n"
                 f"To cancel, and keep what is answered, run:\n  {command} --cancel-batch"
             )
+        if "[key]" in command:
+            ending += "\nPut your own values back in place of [key]."
         output.on_interrupt = f"{spending(progress.usage)} {ending}"
         raise

@@ -49,6 +49,7 @@ class Line(Struct, gc=False, omit_defaults=True):
     started: float | None = None
     in_flight: int | None = None
     failed_s: float | None = None
+    cost_stated: bool = False
     asked_with: dict[str, Any] | None = None  # the scenario and settings, to explain a later miss
 
 
@@ -211,4 +212,6 @@ def _line(key: bytes, model: str, reply: Reply, asked_with: dict[str, Any] | Non
 
 
 def _reply(line: Line) -> Reply:
-    return Reply(*structs.astuple(line)[3:-1])  # a line has a reply's fields in the same order
+    reply = Reply(*structs.astuple(line)[3:-2])  # a line has these fields in a reply's order
+    reply.cost_stated = line.cost_stated
+    return reply

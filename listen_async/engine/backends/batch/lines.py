@@ -86,7 +86,7 @@ class Lines:
         """Answer from the cache where it can, and return the other lines."""
         known = self._cache.get([line.request.key for line in lines])
         for line in lines:
-            if reply := known.get(line.request.key):
+            if (reply := known.get(line.request.key)) and not line.request.lacks_setting(reply):
                 line.request.reply, line.request.cached = reply, True
                 self._usage.cached_calls += 1
                 line.end()
