@@ -90,7 +90,7 @@ class Lines:
                 line.request.reply, line.request.cached = reply, True
                 self._usage.cached_calls += 1
                 line.end()
-        return [line for line in lines if line.request.key not in known]
+        return [line for line in lines if not line.request.cached]
 
     def take(
         self, job: BatchJob, lines: list[Line], results: Mapping[bytes, Result], status: Status
