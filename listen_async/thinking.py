@@ -6,7 +6,7 @@ _TAG = r"(?i:(?:\w{1,8}:)?(?:think(?:ing)?|thought|reasoning))"
 _OPENS = (
     rf"<{_TAG}>|\[(?:THINK|think)\]|◁think▷|<\|begin_of_thought\|>|<\|START_THINKING\|>"
     r"|<\|channel>thought|<\|channel\|>(?:analysis|commentary)"
-    r"|\A\s{0,4}analysis(?=\s?[A-Z]|[a-z]{2})"  # gpt-oss, from a server that strips its special tokens
+    r"|\A\s{0,4}analysis(?=\s?[A-Z]|[a-z]{2})"  # gpt-oss, with its special tokens stripped
 )
 _CLOSES = (
     rf"</{_TAG}>|\[/(?:THINK|think)\]|◁/think▷|<\|end_of_thought\|>|<\|END_THINKING\|>"

@@ -1,8 +1,8 @@
 """One side of `compare`: a run folder, or the file that `report --json` printed for one."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -54,6 +54,7 @@ class SavedCell:
 class Baseline:
     cells: list[SavedCell]
     missing: int  # replicates that were asked for and have not ended
+    latest: Collection[str] = ()  # the ids of the cells of a folder's last command
 
 
 def picks_of(cells: Sequence[CellSummary]) -> dict[str, Any]:
@@ -84,7 +85,8 @@ def load(path: Path) -> Baseline:
         pool = Pool([Run(path)])
         cells = summarise_cells(pool)
         data = {"cells": [c.to_dict() for c in cells], "unfinished": [*map(asdict, pool.progress)]}
-        return _Reader(path, b"", data | picks_of(cells)).baseline()
+        found = _Reader(path, b"", data | picks_of(cells)).baseline()
+        return replace(found, latest=set(pool.runs[0].manifest.latest))
     with open_input(path) as file:
         if path.stat().st_size > _MOST_BYTES:
             raise BadInput(f"{path} is over the limit of 500 MB. Give its run folder instead.")

@@ -7,6 +7,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import replace
+from inspect import isawaitable
 from typing import Any
 
 from listen_async.engine.loop import run_on
@@ -53,7 +54,8 @@ def _transport(endpoint: Endpoint, limits: Limits, caller: asyncio.AbstractEvent
         return Http(endpoint, limits.rates.read_headers)
 
     async def call(prompt: str) -> Any:
-        return await function(prompt)
+        reply = function(prompt)
+        return await reply if isawaitable(reply) else reply
 
     # A user's function may use a client or a lock that belongs to the user's own loop.
     model = replace(endpoint.model, function=lambda prompt: run_on(caller, call(prompt)))

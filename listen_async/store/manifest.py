@@ -24,6 +24,7 @@ class Manifest(Struct):
     replicates: dict[str, int] = {}  # how many were asked for, by cell id
     # By id: a cell's axes, with `context`, `own_algorithm` and the facts that it `rests_on`.
     cells: dict[str, dict[str, Any]] = {}
+    latest: list[str] = []  # the ids of the cells that the last command ran
     templates: dict[str, dict[str, str]] = {}
     renamed: dict[str, str] = {}  # ids that version 1 gave to cells, and their ids today
 

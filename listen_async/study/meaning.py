@@ -115,6 +115,7 @@ def extended(found: Contents, work: Work, facts: Mapping[str, Facts]) -> Manifes
         meaning=stored.meaning | {k: v for known in facts.values() for k, v in known.items()},
         replicates={id: n for id, n in stored.replicates.items() if id in wanted} | asked,
         cells=stored.cells | {cell.id: _entry(cell, facts[cell.id]) for cell in work},
+        latest=[cell.id for cell in work],
         templates=stored.templates | templates,
         renamed=stored.renamed,
     )

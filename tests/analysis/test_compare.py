@@ -208,3 +208,14 @@ def test_a_gain_on_one_preference_or_a_loss_that_chance_explains_among_many_pass
 
 def test_runs_that_share_no_replicate_number_are_still_tested():
     assert compared(cell([0] * 16)[:8], cell([WRONG] * 16)[8:]).regressed
+
+
+def test_older_cells_in_a_folder_do_not_hide_a_changed_setting():
+    options = {"scenarios": "flats", "algorithms": "tournament", "replicates": 4}
+    for out in "base", "new":
+        listen_async.bench(**options, out=out)
+    listen_async.bench(**options, iterations=3, out="new")
+    (setting,) = listen_async.compare("base", "new").settings
+    assert setting["setting"].startswith("T=25 → T=3")
+    listen_async.bench(**options, iterations=[3, 25], out="new")
+    assert "→" not in listen_async.compare("base", "new").settings[0]["setting"]

@@ -10,7 +10,7 @@ import numpy as np
 
 from listen_async.analysis import baseline, settings
 from listen_async.analysis.baseline import Baseline, SavedCell
-from listen_async.analysis.compare.matching import Match, match
+from listen_async.analysis.compare.matching import Match, match_latest_first
 from listen_async.analysis.compare.regressions import SettingChange, setting_changes
 from listen_async.analysis.compare.text import markdown_text
 from listen_async.analysis.scores import NO_PICK, known
@@ -67,7 +67,7 @@ def compare(
     if not before.cells:
         raise BadInput(f"{base} has no results, so there is nothing to compare with.")
 
-    matches = match(before.cells, after.cells)
+    matches = match_latest_first(before.cells, after.cells, after.latest)
     changes = setting_changes(matches)
     missing = _missing(before, matches)
     reasons = list(_incomplete(before, after, missing, matches))

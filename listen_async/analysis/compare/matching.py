@@ -1,6 +1,6 @@
 """Which cells of a new run stand for which cells of a baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ from listen_async.analysis import settings
 from listen_async.analysis.baseline import SavedCell
 from listen_async.analysis.columns import grouped
 from listen_async.analysis.settings import SETTING
+from listen_async.axes import cell_id
 
 Setting = tuple[Any, ...]  # the values of the axes in SETTING
 
@@ -21,7 +22,27 @@ class Match:
     cells: list[tuple[SavedCell, SavedCell]]
 
 
-def match(base: Sequence[SavedCell], new: Sequence[SavedCell]) -> list[Match]:
+def match_latest_first(
+    base: Sequence[SavedCell], new: Sequence[SavedCell], latest: Collection[str]
+) -> list[Match]:
+    """A folder keeps the cells of earlier commands. They must not take the baseline away from the
+    cells of its last command, whose ids are `latest`."""
+    if not latest:
+        return _match(base, new)
+    current = _match(base, [cell for cell in new if cell_id(cell.axes) in latest])
+    taken = {old for one in current for old, _ in one.cells}
+    earlier = [cell for cell in new if cell_id(cell.axes) not in latest]
+    others = _match([cell for cell in base if cell not in taken], earlier)
+    # Where they agree, one matching keeps all the scenarios of a setting together.
+    whole = _match(base, new)
+    return whole if _pairs(whole) >= _pairs(current) else current + others
+
+
+def _pairs(matches: Sequence[Match]) -> set[tuple[SavedCell, SavedCell]]:
+    return {pair for one in matches for pair in one.cells}
+
+
+def _match(base: Sequence[SavedCell], new: Sequence[SavedCell]) -> list[Match]:
     """Equal settings match. A setting that only `new` has matches one that only `base` has, if
     that is the only one from which it differs in a single axis."""
     before, after = (grouped(cells, lambda c: settings.values(c.axes)) for cells in (base, new))
