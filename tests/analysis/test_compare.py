@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import listen_async
 from listen_async import BadInput, compare, report
 from listen_async.scenario.scenario import Ranking
 from tests.analysis.folders import SOFT, WRONG, cell, folder, preferences
