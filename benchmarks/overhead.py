@@ -141,8 +141,15 @@ def start(bench: Bench) -> Iterator[Row]:
     commands = (CLI, "--help"), (sys.executable, "-c", "pass")
     times = medians(5 * bench.rounds, lambda: [1000 * run(*words).wall_s for words in commands])
     yield row("--help / python -c pass", *times, "{:.0f} ms")
-    times = medians(2 * bench.rounds, lambda: [*map(first_request, (bench.cold, bench.bare))])
-    yield row("Start to first request / bare loop", *times, "{:.0f} ms")
+
+    def small(calls: int) -> Run:
+        with scratch() as folder:
+            return sweep(bench.served.url, calls, folder, *FLAT_OUT, scenario="flats:soft")
+
+    clients = bench.cold, small, bench.bare
+    ours, on_small, theirs = medians(3 * bench.rounds, lambda: [*map(first_request, clients)])
+    yield row("Start to first request / bare loop", ours, theirs, "{:.0f} ms")
+    yield row("The same on a table of 100 rows", on_small, theirs, "{:.0f} ms")
 
 
 def size(bench: Bench) -> Iterator[Row]:

@@ -26,11 +26,12 @@ def sweep(
     folder: Path,
     *options: object,
     algorithm: str = "tournament",
+    scenario: str = SCENARIO,
     check: bool = True,
 ) -> Run:
     """Run about `calls` calls, priced, into a new run folder. The cache is `folder`'s."""
     return run(
-        *(CLI, "bench", "--scenario", SCENARIO, "--algorithm", algorithm, "--batch-size", 32),
+        *(CLI, "bench", "--scenario", scenario, "--algorithm", algorithm, "--batch-size", 32),
         *("--replicates", calls // CALLS_PER_REPLICATE, "--iterations", CALLS_PER_REPLICATE),
         *("--model", "custom/judge", "--price", "0.15,0.6", "--json"),
         *("--out", Path(tempfile.mkdtemp(dir=folder)) / "run"),

@@ -74,6 +74,10 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow's own allocator holds on to some 40 MB that it has finished with.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Arrow's Parquet module loads its cloud storage clients if it can. They take 10 MB, and all
+    # our files are local. None in `sys.modules` is how Python marks a module as unavailable.
+    for name in ("_s3fs", "_gcsfs", "_azurefs"):
+        sys.modules.setdefault(f"pyarrow.{name}", None)  # type: ignore[arg-type]
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         with fewer_collections():

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import random
+from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from time import time
@@ -81,6 +82,8 @@ class Client:
         self._invalid_in_a_row = 0
         self._explained_a_loss = False
         self.stopped: str | None = None  # the cause
+        self.backing_off = 0  # requests that are waiting to be tried again
+        self.on_backoff: Callable[[], None] = lambda: None
 
     @property
     def notes(self) -> list[str]:
@@ -141,7 +144,7 @@ class Client:
         self._waiting.add(attempt)
         try:
             if history.backoff_s:
-                await asyncio.sleep(history.backoff_s)
+                await self._back_off(history.backoff_s)
                 history.backoff_s = 0
             queued = limits.clock()
             await limits.acquire(attempt)
@@ -162,6 +165,14 @@ class Client:
             return call
         finally:
             self._waiting.remove(attempt)
+
+    async def _back_off(self, seconds: float) -> None:
+        self.backing_off += 1
+        try:
+            self.on_backoff()
+            await asyncio.sleep(seconds)
+        finally:
+            self.backing_off -= 1
 
     def _call(self, request: Request, encoded: Encoded) -> _Call:
         body, price = self._bodies.body(request, encoded), self._endpoint.price

@@ -92,6 +92,7 @@ async def run_sweep(sweep: Sweep) -> BenchResult:
     if sweep.options.dry_run:
         return BenchResult(out=sweep.out, estimate=await sweep.estimate(), notes=sweep.notes)
     usage = await sweep.run()
+    pa.default_memory_pool().release_unused()  # or the summary would add to the sweep's peak
     findings = await in_thread(summarise, [Run(sweep.out)], [c.scenario for c in sweep.cells])
     result = BenchResult(
         out=sweep.out,

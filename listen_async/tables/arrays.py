@@ -34,7 +34,7 @@ def from_numpy(numbers: NDArray[Any]) -> pa.Array:
 
 
 def from_list(values: list[Any], kind: pa.DataType) -> pa.Array:
-    """Converts numbers, booleans, strings or dicts. None becomes null."""
+    """Converts numbers, booleans, strings or dicts of numbers. None becomes null."""
     known = [value for value in values if value is not None] if None in values else values
     if not known:
         return pa.nulls(len(values), kind)
@@ -42,8 +42,11 @@ def from_list(values: list[Any], kind: pa.DataType) -> pa.Array:
         array = strings(known)
     elif pa.types.is_map(kind):
         ends = from_numpy(np.cumsum([0, *map(len, known)], dtype=np.int32))
-        items = from_list([item for one in known for item in one.values()], kind.item_type)
-        array = pa.MapArray.from_arrays(ends, strings(chain.from_iterable(known)), items)
+        items = np.fromiter(chain.from_iterable(one.values() for one in known), float)
+        # The rows mostly have the same keys, so each distinct list of them is encoded once.
+        keys = {names: strings(names) for names in set(map(tuple, known))}
+        all_keys = pa.concat_arrays([keys[tuple(one)] for one in known])
+        array = pa.MapArray.from_arrays(ends, all_keys, from_numpy(items).cast(kind.item_type))
     else:
         array = from_numpy(np.array(known, float)).cast(kind)
     if known is values:

@@ -1,6 +1,7 @@
 """The backend that sends requests to a model."""
 
 import asyncio
+from collections import deque
 
 from listen_async.engine.backends.base import Backend, Done, leave_unanswered
 from listen_async.engine.replicate import Replicate
@@ -11,12 +12,18 @@ from listen_async.llm.usage import Usage
 
 
 class Live(Backend):
+    """Requests wait in a queue, and each sender task takes one after another. A task for every
+    request would be simpler, but costs a twentieth more CPU."""
+
     def __init__(
         self, name: str, client: Client, limits: Limits, usage: Usage, tasks: asyncio.TaskGroup
     ) -> None:
         self._name, self._client, self._limits = name, client, limits
         self._usage, self._tasks = usage, tasks
+        self._queue: deque[tuple[Request, Done, float]] = deque()  # with the time of joining it
+        self._senders = 0
         self._stopped = self._over_budget = False
+        client.on_backoff = self._add_senders
 
     @property
     def capacity(self) -> float:
@@ -25,10 +32,11 @@ class Live(Backend):
 
     def submit(self, replicate: Replicate, requests: list[Request], done: Done) -> None:
         if self._stopped:
-            return leave_unanswered(requests, done)
-        for request in requests:
-            self._tasks.create_task(self._ask(request, done))
-        return None
+            leave_unanswered(requests, done)
+            return
+        now = self._limits.clock()
+        self._queue += [(request, done, now) for request in requests]
+        self._add_senders(len(requests))
 
     def stop(self) -> None:
         self._stopped = True
@@ -38,13 +46,30 @@ class Live(Backend):
         for note in self._client.notes:
             self._usage.note(note)
 
-    async def _ask(self, request: Request, done: Done) -> None:
-        try:
-            await self._client.ask(request, self._usage)
-        except OverBudget:
-            self._usage.over_budget = self._over_budget = True
-        except Stopped as cause:
-            if not self._stopped:
-                self._usage.problems.append(f"{self._name} was stopped. {str(cause).rstrip('.')}.")
-            self._stopped = True
-        done(request)
+    def _shortage(self) -> int:
+        """How many more senders could be used. One that waits to retry is not using a slot."""
+        return self._limits.concurrency + self._client.backing_off - self._senders
+
+    def _add_senders(self, most: int = 1) -> None:
+        for _ in range(min(most, len(self._queue), self._shortage())):
+            self._senders += 1
+            self._tasks.create_task(self._send())
+
+    async def _send(self) -> None:
+        queue = self._queue
+        while queue and (shortage := self._shortage()) >= 0:
+            request, done, since = queue.popleft()
+            request.queued_s += self._limits.clock() - since
+            if shortage:
+                self._add_senders(2)  # the limit may have risen, and each new sender looks again
+            try:
+                await self._client.ask(request, self._usage)
+            except OverBudget:
+                self._usage.over_budget = self._over_budget = True
+            except Stopped as cause:
+                if not self._stopped:
+                    problem = f"{self._name} was stopped. {str(cause).rstrip('.')}."
+                    self._usage.problems.append(problem)
+                self._stopped = True
+            done(request)
+        self._senders -= 1
