@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.harness import print_table
 from listen_async.analysis.baseline import SavedCell
 from listen_async.analysis.cells import CellSummary
-from listen_async.analysis.compare.matching import match
+from listen_async.analysis.compare.matching import match_latest_first
 from listen_async.analysis.compare.regressions import setting_changes
 from listen_async.analysis.leaderboard import leaderboard
 from listen_async.analysis.overall import overall
@@ -79,7 +79,7 @@ def second_regresses(cells: Sequence[CellSummary]) -> bool:
         ]
         for model in "01"
     )
-    (change,) = setting_changes(match(base, new))
+    (change,) = setting_changes(match_latest_first(base, new, latest=()))
     return change.difference > 0 if change.shown else bool(change.worse_on)
 
 
