@@ -40,7 +40,7 @@ def down(fault: str) -> Callable[[], Server]:
 CASES = [
     Case("Down for 25 s", down("refused"), 1000, 1000 * 0.5 / 32 + 25),
     Case("Loading for 25 s", down("loading"), 1000, 1000 * 0.5 / 32 + 25),
-    Case("503 above 100 in flight", lambda: Server(capacity=100), 5000, 50, 1.25),
+    Case("503 above 100 in flight", lambda: Server(capacity=100), 5000, 50),
     Case("One slot, 8 s a reply", lambda: Server(latency=8, slots=1), 50, 400),
     Case(
         "Healthy, 2 to 8 s a reply",
