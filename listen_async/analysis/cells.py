@@ -34,6 +34,7 @@ class CellSummary:
     n: int
     failed: int
     model_failed: int
+    fallbacks: int
     nar: float | None = None
     nar_2se: float | None = None
     hit_rate: float | None = None
@@ -125,6 +126,7 @@ def summarise_cell(pool: Pool, place: int, scenario: Scenario, timings: Timings)
         n=int(ok.sum()),
         failed=int((~ok).sum()),
         model_failed=int((scored & ~ok).sum()),
+        fallbacks=int(rows["fallback"].sum()),
         cost_usd=known(rows["cost_usd"].sum()),
         # A try that the provider cut short adds its time, but is not a replicate to divide by.
         seconds=float(np.nansum(rows["seconds"])) / timed if timed else None,

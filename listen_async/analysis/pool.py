@@ -57,8 +57,8 @@ class Pool:
     """`results` has a row for each replicate, in order of cell and then of replicate number.
 
     Besides the numbers of results/, it has `cell` and `run`, which are places in `cells` and
-    `runs`; `error`, a code from `errors`; `ok`; and `scored`, which is true of ok replicates and
-    of those that the model itself lost.
+    `runs`; `error`, a code from `errors`; `ok`; `scored`, which is true of ok replicates and of
+    those that the model itself lost; and `fallback`, where the model wrote no valid rubric.
     """
 
     def __init__(self, runs: Sequence[Run]) -> None:
@@ -89,10 +89,11 @@ class Pool:
     def _read_results(self) -> Columns:
         codes: dict[str, int] = {}
         cells: dict[str, Axes] = {}
-        types = dict.fromkeys(("cell", "run", "error"), "i8") | {"ok": "?", "scored": "?"}
+        types = dict.fromkeys(("cell", "run", "error"), "i8")
+        types |= dict.fromkeys(("ok", "scored", "fallback"), "?")
         types |= dict.fromkeys(_NUMBERS, "f8")
         columns = {name: bytearray() for name in types}  # these grow in place, unlike arrays
-        wanted = [*NAMES, "cell", "status", "failure", "error", *_NUMBERS]
+        wanted = [*NAMES, "cell", "status", "failure", "error", "detail", *_NUMBERS]
         for number, run in enumerate(self.runs):
             for batch in _read(run, "results", wanted):
                 cell, axes = coded(batch["cell"], codes), batch.select([*NAMES, "cell"])
@@ -106,6 +107,7 @@ class Pool:
                     "error": coded(batch["error"], self.errors),
                     "ok": ok,
                     "scored": ok | (coded(batch["failure"], {"model": 0}) == 0),
+                    "fallback": ok & _fell_back(batch["detail"]),
                 }
                 for name, values in found.items():
                     columns[name] += values.tobytes()
@@ -158,6 +160,13 @@ class Pool:
 def _read(run: Run, kind: str, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
     texts = [name for name in columns if SCHEMAS[kind].field(name).type == pa.string()]
     return run.batches(kind, columns, texts)
+
+
+def _fell_back(details: pa.Array) -> NDArray[np.bool_]:
+    texts: dict[str, int] = {}
+    codes = coded(details, texts)
+    # A search is far quicker than parsing each rubric, and quotes within text are escaped.
+    return np.array([*('"fallback":true' in text for text in texts), False])[codes]
 
 
 def _keys(cell: Ints, replicate: Floats) -> Ints:

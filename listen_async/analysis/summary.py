@@ -67,6 +67,16 @@ class Summary:
             yield f"No usable answer: {count(lost, 'replicate')}, each scored as a pick at chance."
         if lost := sum(cell.failed - cell.model_failed for cell in self.cells):
             yield f"Provider faults: {count(lost, 'replicate')}, left out of the scores."
+        rubrics = (cell for cell in self.cells if cell.axes["algorithm"] == "rubric")
+        if shares := [
+            f"{model} in {fallbacks:,} of {count(sum(cell.n for cell in cells), 'pick')}"
+            for model, cells in grouped(rubrics, lambda cell: cell.axes["model"]).items()
+            if (fallbacks := sum(cell.fallbacks for cell in cells))
+        ]:
+            yield (
+                f"No valid rubric: {'; '.join(shares)}. Those picks come from weights on the "
+                "numeric columns, which enforce no requirement."
+            )
         if len({frozenset(entry.scored) for entry in self.leaderboard if entry.scored}) > 1:
             yield (
                 "Uneven: the settings ran different preferences, so their means do not compare. "

@@ -57,7 +57,7 @@ def verdict(entries: Sequence[Entry], differences: Sequence[Overall]) -> Verdict
     if general and (close := [other.label for other in tied if beaten(other, here=True)]):
         said.append(f"On these preferences alone, it does beat {listed(close)}.")
     if against and not general:
-        said.append(f"A verdict that holds for other preferences takes at least {needed}.")
+        said.append(f"A verdict that holds for other preferences takes at least {needed} of them.")
     if apart := [other.label for other in others if other not in against]:
         said.append(f"It shares no preference with {listed(apart)}, so they cannot be compared.")
 
@@ -102,6 +102,6 @@ def _cheapest(cheapest: Entry | None, priced: Sequence[Entry], tied: Sequence[En
         unpriced = len(priced) < sum(entry.asks for entry in tied)
         among += " with a known price" if unpriced else " that ask a model"
     cost = price(cheapest.cost_per_pick_usd)
-    if len(priced) > 1 and len({entry.cost_per_pick_usd for entry in priced}) == 1:
+    if len(priced) > 1 and len({price(entry.cost_per_pick_usd) for entry in priced}) == 1:
         return f"Each of {among} costs {cost} a pick."
     return f"The cheapest of {among} is {quoted(cheapest.label)}, at {cost} a pick."

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _MOST_CELLS = 60  # more than this would push the leaderboard far off the screen
 _MOST_COLUMNS = 10  # settings side by side
+_KEY = "NAR is a pick's place in the true order over the number of rows: lower is better."
 
 
 @click.command("report", short_help="Rank the settings of runs, and write report.html.")
@@ -47,7 +48,7 @@ def print_summary(output: Output, summary: Summary) -> None:
         return
     output.table(text.leaderboard_rows(summary), words=1, keep=8)
     if verdict := text.verdict_lines(summary):
-        output.say(*verdict, "")
+        output.say(*verdict, _KEY, "")
     if cases := text.case_lines(summary):
         output.say(*cases, "", wrap=False)
     output.table(text.tag_rows(summary, _MOST_COLUMNS), words=1, keep=2)

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+import listen_async
 from benchmarks import verdicts
 from listen_async.analysis import text
 from listen_async.analysis.summary import summarise
@@ -25,6 +26,24 @@ def test_each_preference_counts_once_whatever_its_replicates(tmp_path):
     assert entry.nar == pytest.approx((BEST + 0.02 + MISS) / 3)
     assert (entry.hit_rate, entry.best_rate) == pytest.approx((2 / 3, 1 / 3))
     assert BEST <= entry.nar_low < entry.nar < entry.nar_high <= MISS
+
+
+def test_a_model_that_writes_no_rubric_is_named_with_how_often(provider, tmp_path):
+    def script(request, n):
+        return '{"rent": -1}' if request.body["model"] == "weak" else None
+
+    provider.script = script
+    found = listen_async.bench(
+        scenarios="flats",
+        algorithms="rubric",
+        models=["custom/weak", "simulated"],
+        base_url=provider.url,
+        replicates=2,
+        out=tmp_path / "run",
+    )
+    counts = {(cell["model"], cell["fallbacks"]) for cell in found.cells}
+    assert counts == {("custom/weak", 2), ("simulated", 0)}
+    assert any(n.startswith("No valid rubric: custom/weak in 4 of 4 picks. ") for n in found.notes)
 
 
 def test_a_lead_that_no_single_preference_shows_is_shown_over_all(tmp_path):
@@ -66,7 +85,7 @@ def test_few_preferences_give_a_verdict_on_them_alone(tmp_path, count):
     assert (one.shown, one.shown_here, found.verdict.general) == (False, True, False)
     assert one.low <= one.difference < -0.01 < one.high
     assert " alone, a is best" in found.verdict.sentence
-    assert found.verdict.sentence.endswith("holds for other preferences takes at least 6.")
+    assert found.verdict.sentence.endswith("holds for other preferences takes at least 6 of them.")
 
 
 def test_thin_evidence_names_no_winner_and_recommends_no_baseline(tmp_path):
