@@ -42,6 +42,7 @@ def _render(template: str, selection: Selection, footer: str = "") -> str:
             description=describe(selection),
             preference=selection.preference,
             feedback=[one.feedback for one in decision.earlier] if decision else [],
+            notes=selection.notes,
             entries=selection.entries,
             every_column=[
                 [name, *(e.row[name] for e in selection.entries)] for name in selection.table.row(0)

@@ -1,6 +1,7 @@
 import csv
 import json
 from concurrent.futures import ThreadPoolExecutor
+from html import unescape
 from pathlib import Path
 
 import pandas as pd
@@ -56,7 +57,15 @@ def test_a_rubric_is_applied_again_with_no_model_and_revised_by_feedback(select,
 def test_a_model_that_writes_no_rubric_falls_back_and_says_so(select, provider):
     provider.script = lambda request, n: '{"size": 1}'
     found = select()
-    assert (found.item, found.weights) == (2, {"size": 1}) and "linear weights" in found.why
+    assert (found.item, found.weights) == (2, {"size": 1}) and "no valid rubric" in found.why
+
+
+def test_the_page_keeps_the_notes_on_cells_that_could_not_be_read(select, tmp_path):
+    rows = [{"name": f"Flat {n}", "rent": f"€{1000 + n}", "size": n} for n in range(9)]
+    found = select([*rows, {"name": "Elm", "rent": "on request", "size": 1}])
+    found.save(tmp_path / "pick.html")
+    (note,) = found.notes
+    assert "on request" in note and note in unescape((tmp_path / "pick.html").read_text())
 
 
 def test_replicates_report_how_far_they_agree(select, provider):

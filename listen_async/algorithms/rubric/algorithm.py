@@ -148,7 +148,7 @@ def _fall_back(task: Task, dice: Dice) -> Asking[Outcome]:
         yield from add_shortlist(outcome, task, weights, draw)
         detail |= {"plain": [], "points": [], "excluded": {}, "unfit": []}
         outcome.why = (
-            "The model wrote no valid rubric, so this pick comes from linear weights, which "
-            "enforce no requirement."
+            "The model wrote no valid rubric, so this pick comes from weights on the numeric "
+            "columns, which enforce no requirement. Check it yourself, or use a stronger model."
         )
     return outcome

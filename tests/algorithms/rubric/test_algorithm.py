@@ -113,7 +113,7 @@ def test_falls_back_to_weights_and_says_so():
     assert steps(asked) == [*[(1, "rubric")] * 3, (2, "weights")]
     assert (outcome.picks[-1], outcome.shortlist[:2]) == (5, [5, 0])
     assert outcome.detail["fallback"]
-    assert "linear weights" in outcome.why
+    assert "no valid rubric" in outcome.why
 
 
 def test_fails_where_weights_are_no_help():
