@@ -145,6 +145,14 @@ def full(tmp_path_factory):
     return report([path])
 
 
+@pytest.mark.parametrize(("preferences", "drawn"), [(2, True), (16, False)])
+def test_strictness_is_drawn_only_where_its_labels_fit(tmp_path, preferences, drawn):
+    scenarios = [replace(SOFT, name=f"t:{n}", strict=bool(n % 2)) for n in range(preferences)]
+    folder(tmp_path, [replicate(0, scenario=s.name) for s in scenarios], scenarios=scenarios)
+    report([tmp_path])
+    assert (tmp_path / "report-figures/strictness.svg").exists() == drawn
+
+
 def test_every_figure_is_written_and_says_what_it_rests_on(full):
     files = sorted((full.path.parent / "report-figures").iterdir())
     names = (

@@ -22,6 +22,7 @@ Cells = Sequence[CellSummary]
 Point = tuple[Axes, float | None, float | None, float | None]  # a setting, x, NAR and its spread
 
 GUIDE = Style(FAINT, (2.0, 2.0))
+_MOST_SIDES = 4  # preferences in a panel; the names of more cannot be read
 
 
 def pareto_front(points: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:
@@ -79,7 +80,7 @@ class Charts:
         panels = []
         for (table, model), cells in tables.items():
             sides = sorted({(cell.scenario.strict, cell.scenario.name) for cell in cells})
-            if sides[0][0] != sides[-1][0]:
+            if sides[0][0] != sides[-1][0] and len(sides) <= _MOST_SIDES:
                 ticks = {name: _side(name, bool(strict)) for strict, name in sides}
                 panels.append(self._slopes(table, model, cells, "scenario", ticks))
         return _chart("strictness", "", "NAR", panels)
