@@ -36,7 +36,8 @@ class JobResult:
             self.notes.append("The budget covers the worst case of no more requests than these.")
         elif usage.over_budget:
             self.problems.append(
-                "The budget is reached. Run it again with a higher --budget to go on."
+                "The budget is reached: the rest of it might not cover another pick. Run it again "
+                "with a higher --budget to go on."
             )
         if usage.exported:
             self.exported_usd = cost = None if usage.exported_unpriced else usage.exported_usd

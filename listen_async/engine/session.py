@@ -84,7 +84,8 @@ class BaseSession:
         options, stores = self.options, self.stores
         real = {(c.endpoint, c.sampling): None for c in cells if not c.endpoint.simulated}
         if stores.flags and not real:
-            raise BadInput(f"{stores.flags[0]} needs a --model.")
+            advice = " Repeat the options of the run that was recorded." * bool(options.replay)
+            raise BadInput(f"{stores.flags[0]} needs a --model.{advice}")
         if options.replay:
             return
         for endpoint, sampling in real:

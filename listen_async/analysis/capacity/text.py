@@ -75,8 +75,8 @@ def _verdicts(capacity: Capacity, levels: Sequence[Level], searched: bool) -> It
         yield f"{model}: throughput is still rising at {last.load}, {_yield(last)}.{advice}"
     for level in capacity.within_max_latency:
         yield (
-            f"{model}: the highest load measured that keeps p95 under {limit:g} s is {level.load}, "
-            f"{_yield(level)}."
+            f"{model}: the highest load measured that keeps p95 under {limit:g} s with at most 5% "
+            f"failing is {level.load}, {_yield(level)}."
         )
     if limit and not capacity.within_max_latency:
         yield f"{model}: no load measured keeps p95 under {limit:g} s with at most 5% failing."
@@ -98,8 +98,9 @@ def _notes(model: str, levels: Sequence[Level]) -> Iterator[str]:
         )
     if failing := [level for level in levels if level.failed]:
         yield (
-            f"{model}: {count(sum(level.failed for level in failing), 'request')} failed, at "
-            f"{_loads(failing)}. Times are those of the others. The first: {failing[0].error}"
+            f"{model}: {count(sum(level.failed for level in failing), 'measured request')} failed, "
+            f"at {_loads(failing)}. The times and the usable share are those of the others. The "
+            f"first: {failing[0].error}"
         )
     if rejected := next(filter(None, (level.rejected for level in levels)), None):
         yield f"{model}: some replies could not be used. The first: {rejected}"
