@@ -22,6 +22,7 @@ _DETAIL = (
     ((0, 100), 3),
 )
 _TEXT_SAMPLE = 20_000  # rows, from which a text column's common values are counted
+_TEXT_SAMPLE_BYTES = 5_000_000  # fewer rows are taken of long text, which counting copies
 _TEXT_VALUES = 30
 _NAME_LENGTH = 80  # characters; a longer value is prose
 _NAMES = {0: "min", 10: "p10", 50: "median", 90: "p90", 100: "max"}
@@ -68,8 +69,9 @@ def _line(column: Column, percentiles: tuple[int, ...], most: int) -> str:
 
 def _text(cells: pa.Array, most: int) -> list[str]:
     """A text column's usual length and its commonest values, of which prose has few or none."""
-    sampled = len(cells) > _TEXT_SAMPLE
-    tally = pc.value_counts(arrays.sample(cells, _TEXT_SAMPLE))
+    rows = min(_TEXT_SAMPLE, len(cells) * _TEXT_SAMPLE_BYTES // (cells.nbytes + 1) + 1)
+    sampled = len(cells) > rows
+    tally = pc.value_counts(arrays.sample(cells, rows))
     if not len(tally):
         return []
     counts = arrays.to_numpy(tally.field("counts"))
