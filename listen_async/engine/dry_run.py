@@ -199,6 +199,7 @@ def forecast(
         "batch": batch,
         "cells": [cell.axes | _totals([estimates[cell]]) for cell in work],
         "reading": _most_reading(work),
+        "budget_usd": options.budget,
     }
 
 

@@ -95,10 +95,14 @@ def forecast(estimate: Mapping[str, Any]) -> str:
             f" Reading the rows' text could take {count(most['most_calls'], 'call')}{worst} at "
             f"most (--read-limit {most['limit']})."
         )
+    capped = ""
+    if (budget := estimate.get("budget_usd")) is not None:
+        short = ", and is unlikely to cover it all" * ((cost or 0) > budget)
+        capped = f" The budget caps the cost at {dollars(budget)}{short}."
     return (
         f"Dry run: {count(estimate['calls'], 'call')} to make and {estimate['cached_calls']:,} "
         f"cached, with about {estimate['input_tokens']:,} tokens in and "
-        f"{estimate['output_tokens']:,} out. {price} {time}{reading}"
+        f"{estimate['output_tokens']:,} out. {price} {time}{reading}{capped}"
     )
 
 

@@ -15,6 +15,7 @@ from listen_async.engine.result import JobResult, aligned, forecast, html, spend
 from listen_async.store.run import Run
 from listen_async.study.options import load
 from listen_async.study.sweep import Sweep
+from listen_async.wording import count
 
 
 @dataclass(kw_only=True, repr=False)
@@ -104,6 +105,11 @@ async def run_sweep(sweep: Sweep) -> BenchResult:
     result.add_usage(usage, sweep.options)
     credits = dict.fromkeys(cell.scenario.credit for cell in sweep.cells)
     result.notes += [*findings.notes, *filter(None, credits)]
+    if earlier := {cell.cell for cell in findings.cells} - {cell.id for cell in sweep.cells}:
+        result.notes.append(
+            f"These figures include {count(len(earlier), 'cell')} that earlier commands put in "
+            "this folder. Give a new --out to leave them out."
+        )
     if result.failed:
         errors = list(dict.fromkeys(filter(None, (cell.error for cell in findings.cells))))
         result.problems.append(

@@ -145,3 +145,9 @@ def test_an_imported_reply_to_a_cut_prompt_is_no_pick(provider):
     bench(provider, **options)
     answer_batch(tokens=64)
     assert "context size seems to be 64" in bench(provider, **options).cells[0]["error"]
+
+
+@pytest.mark.parametrize(("budget", "too_small"), [(0.0001, True), (100, False)])
+def test_a_dry_run_says_whether_the_budget_covers_it(provider, budget, too_small):
+    said = repr(bench(provider, price=(1, 1), budget=budget, dry_run=True))
+    assert "The budget caps the cost" in said and ("unlikely to cover" in said) == too_small

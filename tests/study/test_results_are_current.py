@@ -37,6 +37,11 @@ def test_a_replay_spares_the_rows_of_a_live_model(provider):
     assert not bench(**REPLAY, out="live").complete and picks("live") == before
 
 
+def test_figures_say_when_they_include_an_earlier_command():
+    notes = [" ".join(bench(batch_size=size, out="same").notes) for size in (4, 4, 8)]
+    assert ["include 1 cell that earlier" in said for said in notes] == [False, False, True]
+
+
 @pytest.mark.parametrize("edited", ["mine.py", "helper.py"])
 def test_an_edited_algorithm_runs_as_it_is_now(edited):
     Path("helper.py").write_text("ROW = 1\n")
