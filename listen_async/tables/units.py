@@ -149,7 +149,7 @@ MISSING = {
 @lru_cache(4096)
 def known_unit(written: str) -> Unit | None:
     """Ignores case and a plural "s", except in a single letter: 5G is not five grams."""
-    word = " ".join(written.replace(".", " ").split())
+    word = " ".join(written.replace(".", " ").replace("-", " ").split())
     if word in UNITS or len(word) < 2:
         return UNITS.get(word)
     return UNITS.get(word.lower()) or (

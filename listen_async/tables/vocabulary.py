@@ -21,6 +21,7 @@ WORD = rf"(?:(?:k?m|cm|ft)[23](?![0-9])|°?{LETTER}++|''|[%‰¢°℃℉'\"★�
 
 
 _PHRASES = [pattern(rf"{WORD}(?:(?:\.? |[-./]){WORD}){{{more}}}\.?") for more in (2, 1, 0)]
+_TWO_WORDS = pattern(rf"(?P<first>{WORD})(?P<gap>\.? |[-.])(?P<last>{WORD})")
 _AFTER_NUMBER = pattern(rf"[0-9]\+?[ -]?(?={WORD})")
 MONEY = pattern(rf"{SIGN}|\b(?:R[ps]|Ft|TL|zł|Kč)\b")
 # Powers of ten for the abbreviations that CLDR lacks. English "mil" is read as no number at all,
@@ -51,6 +52,16 @@ def phrases(text: str, at: int) -> list[tuple[str, int]]:
     return runs
 
 
+def _compound(phrase: str) -> Unit | None:
+    """A unit that its first word does not settle, like "ton-km" or "cu ft". It equals no other."""
+    parts = _TWO_WORDS.fullmatch(phrase)
+    if not parts or parts["last"] == "in" or not (last := known_unit(parts["last"])):
+        return None
+    if parts["gap"] != "-" and known_unit(parts["first"]):
+        return None
+    return Unit(f"{_base(parts['first'])} {last.name}", 1, phrase, known=False)
+
+
 class Vocabulary:
     def __init__(self, shapes: Shapes, context: Context) -> None:
         self._shapes, self._context = shapes, context
@@ -75,6 +86,8 @@ class Vocabulary:
         for word, end in found:
             if self._meanings(word):
                 return self._resolve(word), end
+            if unit := _compound(word):
+                return unit, end
         word, end = next((one for one in found if re.fullmatch(WORD, one[0])), ("", at))
         return (self._resolve(word), end) if word else None
 
