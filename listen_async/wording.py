@@ -10,6 +10,11 @@ def safe(text: str) -> str:
     return _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
+def without_latex(html: str) -> str:
+    """Notebooks read what stands between two dollar signs of one text node as LaTeX."""
+    return re.sub(r"\$(?![^<>]*>)", "<span>$</span>", html)
+
+
 def dollars(amount: float | None) -> str:
     if amount is None:
         return "unknown"

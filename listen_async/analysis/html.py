@@ -10,6 +10,7 @@ from listen_async.analysis import wording
 from listen_async.analysis.drawing.chart import Chart
 from listen_async.analysis.drawing.figure import Figure
 from listen_async.errors import BadInput
+from listen_async.templating import html_environment
 from listen_async.version import __version__
 
 
@@ -35,13 +36,7 @@ def write_page(path: Path, template: str, charts: Iterable[Chart], **values: Any
 
 
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = html_environment(Path(__file__).parent / "templates")
     environment.filters |= {
         "fixed": wording.number,
         "whole": lambda value: wording.number(value, ",.0f"),

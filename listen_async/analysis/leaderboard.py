@@ -88,6 +88,11 @@ def distinct(entries: Sequence[Entry]) -> list[Entry]:
     return [entry for entry in entries if entry in kept]
 
 
+def uneven(entries: Sequence[Entry]) -> bool:
+    """Whether they were scored on different preferences."""
+    return len({frozenset(entry.scored) for entry in entries if entry.scored}) > 1
+
+
 def _entry(cells: Sequence[CellSummary], shown: set[str]) -> Entry:
     scored = [cell for cell in cells if cell.nar is not None]
     low = high = None
@@ -139,7 +144,7 @@ def _levels(entries: Sequence[Entry]) -> list[float]:
     must not lead for that. This fits NAR = level + difficulty by least squares. Where all ran the
     same preferences, the levels are the plain means.
     """
-    if len({frozenset(entry.scored) for entry in entries if entry.scored}) <= 1:
+    if not uneven(entries):
         return [round(entry.nar or 0, 12) for entry in entries]
     places: dict[str, int] = {}
     rows = [

@@ -10,7 +10,7 @@ from typing import Any
 from listen_async.analysis.cells import CellSummary, summarise_cell
 from listen_async.analysis.columns import grouped
 from listen_async.analysis.latency import read_timings
-from listen_async.analysis.leaderboard import Entry, distinct, leaderboard
+from listen_async.analysis.leaderboard import Entry, distinct, leaderboard, uneven
 from listen_async.analysis.overall import Overall, overall
 from listen_async.analysis.pool import Pool, Progress
 from listen_async.analysis.verdict import Verdict, verdict
@@ -77,7 +77,7 @@ class Summary:
                 f"No valid rubric: {'; '.join(shares)}. Those picks come from weights on the "
                 "numeric columns, which enforce no requirement."
             )
-        if len({frozenset(entry.scored) for entry in self.leaderboard if entry.scored}) > 1:
+        if uneven(self.leaderboard):
             yield (
                 "Uneven: the settings ran different preferences, so their means do not compare. "
                 "The order allows for that, and each difference is over the preferences in common."

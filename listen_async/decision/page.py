@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +13,8 @@ from listen_async.algorithms.views import shorten
 from listen_async.decision.description import describe
 from listen_async.decision.rows import link
 from listen_async.engine.result import spending
-from listen_async.wording import safe
+from listen_async.templating import html_environment
+from listen_async.wording import safe, without_latex
 
 if TYPE_CHECKING:
     from listen_async.decision.selection import Selection
@@ -25,12 +25,7 @@ def page(selection: Selection) -> str:
 
 
 def fragment(selection: Selection) -> str:
-    # Notebooks read what stands between two dollar signs of one text node as LaTeX.
-    return re.sub(
-        r"\$(?![^<>]*>)",
-        "<span>$</span>",
-        _render("selection.html", selection, spending(selection)),
-    )
+    return without_latex(_render("selection.html", selection, spending(selection)))
 
 
 def _render(template: str, selection: Selection, footer: str = "") -> str:
@@ -55,13 +50,7 @@ def _render(template: str, selection: Selection, footer: str = "") -> str:
 
 @cache
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: value if isinstance(value, Markup) else safe(str(value)),
-    )
+    environment = html_environment(Path(__file__).parent / "templates")
+    environment.finalize = lambda value: value if isinstance(value, Markup) else safe(str(value))
     environment.filters |= {"link": link, "shorten": shorten}
     return environment

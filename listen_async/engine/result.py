@@ -7,7 +7,7 @@ from typing import Any
 
 from listen_async.engine.options import SessionOptions
 from listen_async.llm.usage import Usage
-from listen_async.wording import count, dollars, duration
+from listen_async.wording import count, dollars, duration, without_latex
 
 
 @dataclass(kw_only=True, repr=False)
@@ -122,13 +122,9 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def html(lines: Iterable[str], rows: Sequence[Sequence[object]]) -> str:
     """Paragraphs and a table with a header, for a notebook. All of it stays text."""
-
-    def text(value: object) -> str:
-        # Notebooks read what stands between two dollar signs of one text node as LaTeX.
-        return escape(str(value)).replace("$", "<span>$</span>")
-
     table = "".join(
-        "<tr>" + "".join(f"<{tag}>{text(value)}</{tag}>" for value in row) + "</tr>"
+        "<tr>" + "".join(f"<{tag}>{escape(str(value))}</{tag}>" for value in row) + "</tr>"
         for tag, row in zip(["th", *["td"] * len(rows)], rows, strict=False)
     )
-    return "".join(f"<p>{text(line)}</p>" for line in lines) + f"<table>{table}</table>"
+    paragraphs = "".join(f"<p>{escape(line)}</p>" for line in lines)
+    return without_latex(f"{paragraphs}<table>{table}</table>")
