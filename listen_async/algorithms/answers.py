@@ -1,6 +1,5 @@
 """Strict readers of a model's text. Each takes time in proportion to the text."""
 
-import math
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -28,6 +27,7 @@ _BOXED = re.compile(
     r"\(?([A-Z]{1,3})\)?\s*\}\}?\$?"
 )
 _JSON_PIECE = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[{}]')
+_NUMBERS = (float, int)
 _LONGEST_LOOSE = 8000  # characters; the JSON5 parser is slow, and the event loop waits for it
 
 
@@ -137,14 +137,13 @@ def read_weights(reply: str, names: Mapping[str, str]) -> dict[str, float]:
     weights = {}
     for key, weight in given.items():
         name = names.get(key) or names.get(key.strip().casefold())
-        if name is None and (weight == 0 or key == "reason"):
-            continue
-        if name is None:
+        if name and type(weight) in _NUMBERS:  # orjson has refused any that is not finite
+            weights[name] = float(weight)
+        elif name:
+            raise Unusable(f"the weight of {name!r} is not a number.")
+        elif weight != 0 and key != "reason":
             hint = suggest(key, names.values())
             raise Unusable(f"{key[:80]!r} is not an attribute to weigh.{hint}")
-        if type(weight) not in (int, float) or not math.isfinite(weight):
-            raise Unusable(f"the weight of {name!r} is not a number.")
-        weights[name] = float(weight)
     if not weights:
         raise Unusable("it gives no weight.")
     return weights

@@ -32,7 +32,7 @@ class Task(Prompting):
     top: int = 0  # the length of the shortlist; 0 where only the pick is wanted
     _memo: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
-    @property
+    @cached_property
     def table(self) -> Table:
         return self.problem.table
 

@@ -34,7 +34,9 @@ def utility(task: Task, dice: Dice) -> Asking[Outcome]:
 
 def best_row(task: Task, weights: Mapping[str, float], draw: float) -> Asking[int]:
     """The row with the highest weighted sum. Weight on an ambiguous column stops the choice."""
-    refuse_ambiguous(task.table.features.column(name) for name in weights if weights[name])
+    features = task.table.features
+    if features.ambiguous:
+        refuse_ambiguous(features.column(name) for name in weights if weights[name])
     return best(task, weights, draw)
 
 

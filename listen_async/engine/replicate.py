@@ -88,10 +88,11 @@ class Replicate:
             return None
 
     def _drive(self, dice: Dice) -> Generator[Need, Any, None]:
-        run = self.cell.algorithm.run(self.cell.task, dice)
+        run: Any = self.cell.algorithm.run(self.cell.task, dice)
         result: Any = None
         problems: list[str] = []
-        while isinstance(run, Generator):
+        asks = isinstance(run, Generator)
+        while asks:
             try:
                 need = run.throw(result) if type(result) is Unanswered else run.send(result)
             except StopIteration as end:
@@ -132,29 +133,34 @@ class Replicate:
         places: Sequence[int] = range(len(questions))
         requests = [make(number, q.template, q.tail, q.step, 0, 0) for q in questions]
         rejected: dict[int, list[Request]] = {}
-        for self.reask in range(REASKS + 1):
-            if not requests:
-                break
-            self.questions, self.requests = [questions[place] for place in places], requests
+        for self.reask in range(REASKS + 1 if questions else 0):
+            self.questions = [questions[place] for place in places] if self.reask else questions
+            self.requests = requests
             yield requests
-            again, slowest = {}, 0.0
-            for place, question, request in zip(places, self.questions, requests, strict=True):
+            again, slowest, whole = {}, 0.0, True
+            for place, request in zip(places, requests, strict=True):
+                question = questions[place]
                 if (reply := request.reply) is None:
+                    whole = False
                     continue
                 self.cost_usd += reply.cost_usd or 0
                 if (seconds := (reply.latency_s or 0) + (reply.failed_s or 0)) > slowest:
                     slowest = seconds
                 answers[place], problem = self._read(question, request, reply)
-                if problem and not request.error:
+                if request.error:
+                    whole = False
+                elif problem:
                     rejected.setdefault(place, []).append(request)
                     tail = question.again(reply.text, problem)
                     cut_off = request.cut_off + (problem is _CUT_OFF)
                     step, reask = question.step, self.reask + 1
                     again[place] = make(number, question.template, tail, step, reask, cut_off)
             self.seconds += slowest
-            if any(request.reply is None or request.error for request in requests):
+            if not whole:
                 self.whole = False
                 raise Unanswered(answers)
+            if not again:
+                return answers
             places, requests = list(again), list(again.values())
         self.lost_steps += len({questions[place].step for place in places})
         self.unusable += [request for place in places for request in rejected[place]]

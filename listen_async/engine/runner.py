@@ -17,7 +17,9 @@ from listen_async.engine.replicate import Replicate
 from listen_async.llm.request import Request
 from listen_async.tables.table import Table
 
-_SLICE_S = 0.004  # of work between turns of the event loop; a measured latency can be out by this
+# The work between turns of the event loop. A measured latency can be out by this much, and with a
+# longer slice the prompts would leave the processor's cache before they are sent.
+_SLICE_S = 0.001
 _SCORED_TOGETHER = 1024
 _LARGE_ROWS = 50_000  # from this size on, work on a table goes to a thread
 
@@ -47,7 +49,8 @@ class Runner:
             async with asyncio.TaskGroup() as self._tasks:
                 while self._alive or self._can_start():
                     self._work()
-                    self._score()
+                    if not self._ready:  # until then, more searches may join the same pass
+                        self._score()
                     self._wake.clear()
                     if self._ready or self._can_start():
                         await asyncio.sleep(0)

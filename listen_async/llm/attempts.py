@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from typing import Any
 
 from msgspec import Struct
 
@@ -13,10 +14,9 @@ _REMEMBERED = 1024
 
 class Attempt(Struct, eq=False):
     usage: Usage  # of the job that makes it
-    scope: asyncio.Timeout  # expired by hand, to end a wait at a stop or a call at its deadline
-    first_failed: int = (
-        0  # the number of the first failed attempt that this request may have caused
-    )
+    task: asyncio.Task[Any]
+    first_failed: int = 0  # the number of the first failure that this request may have caused
+    interrupted: bool = False
     is_probe: bool = False  # the one attempt that may go during an outage
     has_slot: bool = False
     metered: Mapping[str, float] | None = None  # what it counted towards each rate limit
@@ -27,9 +27,10 @@ class Attempt(Struct, eq=False):
     behind: int = 0  # how many attempts are sure to have reached the server before it
 
     def interrupt(self) -> None:
-        """Make its task raise `TimeoutError`."""
-        if self.scope.when() is None:
-            self.scope.reschedule(0)
+        """End its wait at a stop, or its call at the deadline, by cancelling its task."""
+        if not self.interrupted:
+            self.interrupted = True
+            self.task.cancel()
 
 
 class RecentFailures:

@@ -94,7 +94,8 @@ class Bodies:
     def encoded(self, request: Request, cap: int | None = None) -> Encoded:
         """`cap` lowers the output cap, and never raises it."""
         template, full = request.template, self._caps.cap(request)
-        cap = min(cap or full, full)
+        if not cap or cap > full:
+            cap = full
         state = self, cap, self._route, len(self._left_out)
         found: Encoded | None = template.encoded.get(state)
         if found is None:
@@ -112,20 +113,19 @@ class Bodies:
         """The likely tokens in and out."""
         template = request.template
         stats = self._profile.stats(template.kind)
-        return stats.expect(template.guess(request.tail), template.answer_tokens)
+        return stats.expect(request.guessed_tokens, template.answer_tokens)
 
     def learn(self, request: Request, reply: Reply) -> None:
         """Learn from a reply that was paid for. Raises a fatal `Fault` if more would be wasted."""
         stats = self._profile.stats(request.template.kind)
-        guess = request.template.guess(request.tail)
-        if stats.shows_cut(request, guess, self._endpoint.context):
+        if stats.shows_cut(request, self._endpoint.context):
             reply.finish = PROMPT_CUT
             self._cut_in_a_row += 1
             if self._cut_in_a_row >= _MOST_CUT:
                 raise Fault(Kind.FATAL, cut_error(request))
             return
         self._cut_in_a_row = 0
-        stats.add(guess, reply)
+        stats.add(request.guessed_tokens, reply)
         self._caps.learn(reply)
         if reply.served_model and len(self._served) < 5:
             self._served[reply.served_model] = None

@@ -88,20 +88,27 @@ class Budget:
             self.unconfirmed_usd += worst
         else:
             self.spent_usd += cost
-        self._settled.set()
+        if self._waiting:
+            self._settled.set()
 
     def _take(self, worst: float, whole_cap: bool = False) -> bool:
+        if worst and self.cap < math.inf and not self._allows(worst, whole_cap):
+            return False
+        self._in_flight += 1
+        self._reserved_usd += worst
+        return True
+
+    def _allows(self, worst: float, whole_cap: bool) -> bool:
+        """Whether one more call may go. If so, its charge has been stored first."""
         reserved = self._reserved_usd + worst
         exposed = self._in_flight >= _FEW_CALLS and reserved > _MOST_EXPOSED * self.cap
-        if not self.fits(worst) or (worst and exposed and not whole_cap):
+        if not self.fits(worst) or (exposed and not whole_cap):
             return False
         charged = self.charged_usd + worst
-        if self.record and worst and charged > self._recorded_usd:
+        if self.record and charged > self._recorded_usd:
             ahead = min(charged + _RECORDED_AHEAD * self.cap, self.cap)
             self.record(ahead)
             self._recorded_usd = ahead
-        self._in_flight += 1
-        self._reserved_usd += worst
         return True
 
 

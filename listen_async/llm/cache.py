@@ -72,7 +72,8 @@ class Cache:
         if len(keys) > _MOST_KEYS:
             return self.get(keys[:_MOST_KEYS]) | self.get(keys[_MOST_KEYS:])
         query = f"SELECT * FROM replies WHERE key IN ({'?,' * len(keys)}0) AND NOT stale"
-        found = dict(self._decoded(self._query(query, keys)))
+        rows = self._query(query, keys)
+        found = dict(self._decoded(rows)) if rows else {}
         for key in self._unsaved.keys() & keys:
             reply, stale = self._unsaved[key]
             if not stale:

@@ -43,6 +43,8 @@ class Caps:
         cap = answer = template.answer_tokens
         if self.thinks or template.sampling.reasoning_effort not in (None, "none"):
             cap += self._profile.thinking_tokens or _THINKING_TOKENS
+        elif not (request.cut_off or request.highest_cap or refusals.output_tokens):
+            return answer
         if request.cut_off:
             # An assumed or remembered limit may be too low, and a refusal costs nothing.
             cap, total = max(cap, min(cap * 4**request.cut_off, _LONGEST_TOKENS)), self._firm_total
@@ -85,5 +87,5 @@ class Caps:
     def _left_of(self, total: float, request: Request) -> int:
         """What the prompt leaves, in steps so that few bodies need encoding."""
         template = request.template
-        read, _ = self._profile.stats(template.kind).expect(template.guess(request.tail), 0)
+        read, _ = self._profile.stats(template.kind).expect(request.guessed_tokens, 0)
         return max(int(total - _MARGIN * read - 32) // 64 * 64, template.answer_tokens)

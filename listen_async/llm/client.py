@@ -103,11 +103,12 @@ class Client:
             async with self._first_call:  # calls go one at a time until one has been billed
                 if self._awaits_bill:
                     await self.ask(request, usage, alone=True)
-        history = _History()
+        history, task = _History(), asyncio.current_task()
+        assert task
         while request.reply is None and request.error is None:
             if self.stopped is not None:
                 raise Stopped(self.stopped)
-            attempt = Attempt(usage, asyncio.timeout(None), history.first_failed)
+            attempt = Attempt(usage, task, history.first_failed)
             try:
                 await self._attempt(request, attempt, history)
             except Fault as fatal:
@@ -119,18 +120,21 @@ class Client:
     async def _attempt(self, request: Request, attempt: Attempt, history: _History) -> None:
         call = reply = fault = None
         try:
-            async with attempt.scope:
-                call = await self._prepare(request, attempt, history)
-                if self.stopped is None and self._limits.start(attempt):
-                    request.attempts += 1
-                    reply = await self._transport.send(request, call.body)
-        except TimeoutError:
+            call = await self._prepare(request, attempt, history)
+            if self.stopped is None and self._limits.start(attempt):
+                request.attempts += 1
+                reply = await self._transport.send(request, call.body)
+        except (asyncio.CancelledError, TimeoutError):
+            if attempt.task.cancelling() > attempt.interrupted:
+                raise  # the whole job is cancelled
             fault = Fault(Kind.LATE, f"No reply within {self._timeout_s:g} s (--timeout)")
         except Fault as error:
             if not attempt.number:
                 raise
             fault = error
         finally:
+            if attempt.interrupted:
+                attempt.task.uncancel()
             if call:
                 self._settle(call, attempt, reply, fault)
         if call and reply:

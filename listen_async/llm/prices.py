@@ -26,21 +26,26 @@ class Price:
 
     def cost(self, read: float, written: float, cached: float = 0, stored: float = 0) -> float:
         """`read` includes the tokens `cached` from the prefix cache and those `stored` in it."""
-        for above, rates in self.tiers:  # noqa: B007
-            if read > above:
-                break
-        fresh = max(read - cached - stored, 0)
-        tokens = fresh * rates[0] + cached * rates[1] + stored * rates[2] + written * rates[3]
-        return tokens + self.per_request
+        fresh_rate, cached_rate, stored_rate, written_rate = self._rates(read)
+        fresh = read - cached - stored if read > cached + stored else 0
+        tokens = fresh * fresh_rate + cached * cached_rate + stored * stored_rate
+        return tokens + written * written_rate + self.per_request
 
     def worst(self, read: float, written: float) -> float:
         """The most that these tokens can cost, however the provider caches them."""
-        return max(self.cost(read, written), self.cost(read, written, stored=read))
+        fresh_rate, _, stored_rate, written_rate = self._rates(read)
+        return read * max(fresh_rate, stored_rate) + written * written_rate + self.per_request
 
     def served_at(self, service_tier: object) -> "Price":
         """The price of a reply that names its service tier."""
         known = isinstance(service_tier, str) and self.by_service_tier.get(service_tier)
         return known or self
+
+    def _rates(self, read: float) -> _Rates:
+        for above, rates in self.tiers:
+            if read > above:
+                return rates
+        return self.tiers[-1][1]
 
 
 def look_up(

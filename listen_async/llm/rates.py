@@ -51,8 +51,8 @@ class RateLimiter:
             self._learned.take(1, now)
         metered = {}
         for meter, bucket in self._buckets.items():
-            metered[meter] = METERS[meter](read, written, cap)
-            bucket.take(metered[meter], now)
+            metered[meter] = amount = METERS[meter](read, written, cap)
+            bucket.take(amount, now)
         return metered
 
     def sent(self, attempt: Attempt) -> None:
@@ -63,8 +63,8 @@ class RateLimiter:
     def correct(self, metered: Mapping[str, float], read: int, written: int, cap: int) -> None:
         """Replace the tokens that we estimated by those that the provider reported."""
         for meter, amount in metered.items():
-            bucket = self._buckets[meter]
-            bucket.free_at += (METERS[meter](read, written, cap) - amount) / bucket.rate
+            if error := METERS[meter](read, written, cap) - amount:
+                self._buckets[meter].free_at += error / self._buckets[meter].rate
 
     def read_headers(self, headers: Mapping[str, str]) -> None:
         for meter, header in self._provider.limits.items():
@@ -95,9 +95,10 @@ class RateLimiter:
             self._waiting -= 1
 
     def _free_at(self) -> float:
-        free_at = max(self._paused_until, self._learned.free_at)
-        for bucket in self._buckets.values():
-            free_at = max(free_at, bucket.free_at)
+        free_at = self._paused_until
+        for bucket in self._learned, *self._buckets.values():
+            if bucket.free_at > free_at:
+                free_at = bucket.free_at
         return free_at
 
     def _set_limit(self, meter: str, per_minute: float) -> None:
@@ -117,7 +118,9 @@ class _Bucket:
         self.free_at = -math.inf
 
     def take(self, amount: float, now: float) -> None:
-        self.free_at = max(self.free_at, now - _BURST_S) + amount / self.rate
+        if self.free_at < now - _BURST_S:
+            self.free_at = now - _BURST_S
+        self.free_at += amount / self.rate
 
 
 class _RateEstimator:

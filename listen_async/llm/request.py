@@ -12,7 +12,6 @@ The first three parts keep the replies of one replicate next to each other in th
 
 import hashlib
 from dataclasses import asdict
-from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -62,25 +61,15 @@ class RequestTemplate:
         self.chosen = [name for name in SAMPLING if getattr(sampling, name) is not None]
         self.hasher = hashlib.sha256(scope + orjson.dumps([prompt.head, prompt.schema]))
         self.encoded: dict[Any, Any] = {}  # request bodies, which `Bodies` keeps here for reuse
-        self._sample = tail[:8000]
-
-    @cached_property
-    def head_tokens(self) -> int:
-        return estimate_tokens(self.head)
-
-    @cached_property
-    def _density(self) -> float:
-        return token_density(self._sample)
-
-    def guess(self, tail: str) -> float:
-        """About how many tokens the prompt has. Counting each would cost more than the call."""
-        return self.head_tokens + self._density * len(tail)
+        # Counting each prompt's tokens would cost more than the call, so one tail stands for all.
+        self.head_tokens, self.density = estimate_tokens(self.head), token_density(tail[:8000])
 
 
 class Request(Struct, gc=False):
     template: RequestTemplate
     tail: str
     key: bytes
+    guessed_tokens: float  # of the whole prompt
     cut_off: int  # how often this question's reply has hit the output cap
     # The backend fills in the rest. With neither a reply nor an error, it was not answered.
     reply: Reply | None = None
@@ -133,4 +122,5 @@ class Scope:
         hasher = template.hasher.copy()
         hasher.update(f"{replicate} {step} {reask} {tail}".encode())
         key = self._start + replicate.to_bytes(4) + hasher.digest()[:16]
-        return Request(template, tail, key, cut_off)
+        guessed_tokens = template.head_tokens + template.density * len(tail)
+        return Request(template, tail, key, guessed_tokens, cut_off)

@@ -16,7 +16,7 @@ class TokenStats(Struct):
     """Totals over the calls for one kind of question. The cache stores them under `name`."""
 
     calls: int = 0
-    guessed_tokens: float = 0.0  # of the prompts, by `RequestTemplate.guess`
+    guessed_tokens: float = 0.0  # of the prompts, by `Request.guessed_tokens`
     input_tokens: int = 0
     output_tokens: int = 0
     seconds: float = 0.0
@@ -27,15 +27,16 @@ class TokenStats(Struct):
 
     def add(self, guess: float, reply: Reply) -> None:
         """Count a reply, unless its prompt may have been cut, which would skew the ratio."""
-        if reply.input_tokens and reply.input_tokens not in _CUT_LENGTHS:
-            ratio = reply.input_tokens / guess
-            if ratio < self.lowest_ratio or not self.calls:
-                self.lowest_ratio = ratio
+        read, written = reply.input_tokens, reply.output_tokens or 0
+        if read and read not in _CUT_LENGTHS:
+            if read / guess < self.lowest_ratio or not self.calls:
+                self.lowest_ratio = read / guess
+            if written > self.longest:
+                self.longest = written
             self.calls += 1
             self.guessed_tokens += guess
-            self.input_tokens += reply.input_tokens
-            self.output_tokens += reply.output_tokens or 0
-            self.longest = max(self.longest, reply.output_tokens or 0)
+            self.input_tokens += read
+            self.output_tokens += written
             self.seconds += reply.latency_s or 0
 
     def expect(self, guess: float, answer_tokens: int) -> tuple[float, float]:
@@ -44,9 +45,9 @@ class TokenStats(Struct):
             return guess, answer_tokens / 4
         return guess * self.input_tokens / self.guessed_tokens, self.output_tokens / self.calls
 
-    def shows_cut(self, request: Request, guess: float, context: int | None) -> bool:
+    def shows_cut(self, request: Request, context: int | None) -> bool:
         """Like `is_cut`, but it also uses earlier calls and the lengths that servers cut to."""
-        read = request.reply and request.reply.input_tokens
+        read, guess = request.reply and request.reply.input_tokens, request.guessed_tokens
         if not read:
             return False
         if read == context or is_cut(request):
@@ -56,11 +57,11 @@ class TokenStats(Struct):
             digits = sum(map(str.isdigit, request.prompt))
             if guess + digits * 2 / 3 >= 0.85 * _HALVES[read]:
                 return True
-        length = len(request.template.head) + len(request.tail)
         # A count that is no usual length of a cut is suspect only once the ratio is well known.
         least_share = 0.85 if read in _CUT_LENGTHS else 0.7 if self.calls >= 8 else 0
         if read >= least_share * self.lowest_ratio * guess:
             return False
+        length = len(request.prompt)
         if self.calls or read < 0.85 * length / 4:
             return True
         # An efficient tokenizer could give this count once, but not for prompts of two lengths.
@@ -74,15 +75,17 @@ def is_cut(request: Request) -> bool:
     Tokenizers differ by up to two to one on digits, so the count must be far below both our guess
     and a quarter of the prompt's characters.
     """
-    if not (request.reply and (read := request.reply.input_tokens)):
+    reply = request.reply
+    if reply is None or not (read := reply.input_tokens):
         return False
-    template, tail = request.template, request.tail
-    short = read < 0.7 * (len(template.head) + len(tail)) / 4 and read < 0.7 * template.guess(tail)
-    return short or request.reply.finish == PROMPT_CUT
+    return reply.finish == PROMPT_CUT or (
+        read < 0.7 * request.guessed_tokens
+        and read < 0.7 * (len(request.template.head) + len(request.tail)) / 4
+    )
 
 
 def cut_error(request: Request) -> str:
-    read, guess = request.reply and request.reply.input_tokens, request.template.guess(request.tail)
+    read, guess = request.reply and request.reply.input_tokens, request.guessed_tokens
     return (
         f"The provider read only {read} of the prompt's {guess:.0f} or so tokens, so its context "
         f"size seems to be {_HALVES.get(read or 0, read)}. Raise that on the server, or give it "

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import repeat
 from typing import Any, Literal
 
 import numpy as np
@@ -56,13 +57,14 @@ class Features:
                 for code, level in enumerate(column.levels):
                     self._sources.setdefault(f"{column.name}={level}", (column, code))
         self.names = tuple(self._sources)
+        self.ambiguous = [name for name in self.names if self.column(name).ambiguity]
         self._rows = len(columns[0].cells)
 
     def column(self, name: str) -> Column:
         return self._sources[name][0]
 
     def vector(self, weights: Mapping[str, float]) -> list[float]:
-        return [weights.get(name, 0.0) for name in self.names]
+        return list(map(weights.get, self.names, repeat(0.0)))
 
     @cached_property
     def kernel(self) -> Kernel:

@@ -13,7 +13,7 @@ from listen_async.llm.usage import Usage
 
 class Live(Backend):
     """Requests wait in a queue, and each sender task takes one after another. A task for every
-    request would be simpler, but costs a twentieth more CPU."""
+    request would be simpler, but costs a tenth more CPU."""
 
     def __init__(
         self, name: str, client: Client, limits: Limits, usage: Usage, tasks: asyncio.TaskGroup
@@ -21,9 +21,11 @@ class Live(Backend):
         self._name, self._client, self._limits = name, client, limits
         self._usage, self._tasks = usage, tasks
         self._queue: deque[tuple[Request, Done, float]] = deque()  # with the time of joining it
-        self._senders = 0
+        self._senders: set[asyncio.Task[None]] = set()
+        self._idle: list[asyncio.Future[None]] = []  # one for each sender that awaits a request
+        self._loop = asyncio.get_running_loop()
         self._stopped = self._over_budget = False
-        client.on_backoff = self._add_senders
+        client.on_backoff = self._wake_senders
 
     @property
     def capacity(self) -> float:
@@ -36,32 +38,43 @@ class Live(Backend):
             return
         now = self._limits.clock()
         self._queue += [(request, done, now) for request in requests]
-        self._add_senders(len(requests))
+        self._wake_senders(len(requests))
 
     def stop(self) -> None:
         self._stopped = True
         self._client.stop("It was interrupted")
 
     def close(self) -> None:
+        for sender in self._senders:
+            sender.cancel()
         for note in self._client.notes:
             self._usage.note(note)
 
     def _shortage(self) -> int:
         """How many more senders could be used. One that waits to retry is not using a slot."""
-        return self._limits.concurrency + self._client.backing_off - self._senders
+        return self._limits.concurrency + self._client.backing_off - len(self._senders)
 
-    def _add_senders(self, most: int = 1) -> None:
-        for _ in range(min(most, len(self._queue), self._shortage())):
-            self._senders += 1
-            self._tasks.create_task(self._send())
+    def _wake_senders(self, most: int = 1) -> None:
+        """Set idle senders to work on the queue, or else new ones if the limit has room."""
+        for _ in range(min(most, len(self._queue))):
+            if self._idle:
+                if not (idle := self._idle.pop()).cancelled():
+                    idle.set_result(None)
+            elif self._shortage() > 0:
+                self._senders.add(self._tasks.create_task(self._send()))
+            else:
+                return
 
     async def _send(self) -> None:
-        queue = self._queue
-        while queue and (shortage := self._shortage()) >= 0:
-            request, done, since = queue.popleft()
+        while (shortage := self._shortage()) >= 0:
+            if not self._queue:
+                self._idle.append(idle := self._loop.create_future())
+                await idle
+                continue
+            request, done, since = self._queue.popleft()
             request.queued_s += self._limits.clock() - since
-            if shortage:
-                self._add_senders(2)  # the limit may have risen, and each new sender looks again
+            if shortage and not self._idle:
+                self._wake_senders(2)  # the limit may have risen, and each new sender looks again
             try:
                 await self._client.ask(request, self._usage)
             except OverBudget:
@@ -72,4 +85,5 @@ class Live(Backend):
                     self._usage.problems.append(problem)
                 self._stopped = True
             done(request)
-        self._senders -= 1
+        self._senders.discard(asyncio.current_task())
+        self._wake_senders()  # this one may have been woken for a request that it leaves
