@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from listen_async.llm.model import Model
     from listen_async.llm.request import Reply
     from listen_async.llm.transfer import export_cache, import_cache
-    from listen_async.study.bench import BenchResult, bench, bench_async
+    from listen_async.study.bench import bench, bench_async
     from listen_async.study.latency.api import LatencyResult, latency, latency_async
+    from listen_async.study.result import BenchResult
 
 __all__ = [
     "BadInput",
@@ -43,7 +44,7 @@ __all__ = [
 
 # Imported on first use, so that `--help` waits for neither numpy nor Arrow.
 _HOMES = {
-    "BenchResult": "study.bench",
+    "BenchResult": "study.result",
     "LatencyResult": "study.latency.api",
     "Model": "llm.model",
     "Reply": "llm.request",

@@ -1,6 +1,6 @@
 """The marks that models put around their thinking, where a server leaves it in the text."""
 
-import re
+from listen_async.patterns import pattern
 
 _TAG = r"(?i:(?:\w{1,8}:)?(?:think(?:ing)?|thought|reasoning))"
 _OPENS = (
@@ -12,13 +12,13 @@ _CLOSES = (
     rf"</{_TAG}>|\[/(?:THINK|think)\]|◁/think▷|<\|end_of_thought\|>|<\|END_THINKING\|>"
     r"|<channel\|>|<\|channel\|>final(?: ?<\|constrain\|>\w{1,12})?<\|message\|>|assistantfinal"
 )
-_MARK = re.compile(rf"{_OPENS}|({_CLOSES})")
+_MARK = pattern(rf"{_OPENS}|({_CLOSES})")
 # These stand around an answer or after it, and are no part of it.
-_WRAPPERS = re.compile(
+_WRAPPERS = pattern(
     r"</?answer>|<turn\|>|<\|(?:return|end|(?:START|END)_RESPONSE"
     r"|(?:begin|end)_of_(?:box|solution))\|>"
 )
-_ENDS_IN_ANSWER = re.compile(
+_ENDS_IN_ANSWER = pattern(
     r"(?:(?:FINAL|(?i:final answer))\W{1,4}[A-Z]{1,3}|\\boxed\{.{1,24}\}|\":[^{}]*+[\s}\]]*\})"
     r"[\s.*`$)\]\\]*\Z"
 )

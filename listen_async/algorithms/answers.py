@@ -7,26 +7,26 @@ from typing import Any
 import orjson
 
 from listen_async.errors import Unusable
+from listen_async.patterns import pattern
 from listen_async.thinking import without_thinking
 from listen_async.validation import suggest
 
 _MARKS = r"[\s:=*_`\"'“”(\[{<>#$-]"
 _LABEL = r"([A-Za-z]{1,4})(?![\w’']?\w)"
-_VERDICT = re.compile(
-    rf"(?<![A-Za-z])final(?:[ _](?:answer|choice|verdict|pick))?(?: is)?{_MARKS}{{1,12}}"
+_VERDICT = pattern(
+    rf"(?i)(?<![A-Za-z])final(?:[ _](?:answer|choice|verdict|pick))?(?: is)?{_MARKS}{{1,12}}"
     rf"(?:(?:option|item|label){_MARKS}{{1,4}})?{_LABEL}(?=([^\n]{{0,12}}))",
-    re.IGNORECASE,
 )
-_BARE = re.compile(rf"{_MARKS}{{0,12}}(?:[Oo]ption )?{_LABEL}[\s.!*_`\"'”)\]]{{0,12}}")
-_HEDGE = re.compile(
+_BARE = pattern(rf"{_MARKS}{{0,12}}(?:[Oo]ption )?{_LABEL}[\s.!*_`\"'”)\]]{{0,12}}")
+_HEDGE = pattern(
     r"/[A-Z]|[*)\]]*(?:\s*[/,&]\s*|\s+(?:or|and)\s+)[*(\[]*[A-Z]{1,3}(?![\w’']| [a-z])"
 )
-_PROSE = re.compile(r" +(?!because|since|as )[A-Za-z]")
-_BOXED = re.compile(
+_PROSE = pattern(r" +(?!because|since|as )[A-Za-z]")
+_BOXED = pattern(
     r"\\boxed\{\s*(?:\\[a-z]{1,8}\{)?\s*(?:(?i:option|final):?[\\ ~}]{1,3})?"
     r"\(?([A-Z]{1,3})\)?\s*\}\}?\$?"
 )
-_JSON_PIECE = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[{}]')
+_JSON_PIECE = pattern(r'"(?:[^"\\\n]|\\.)*+"?|[{}]')
 _NUMBERS = (float, int)
 _LONGEST_LOOSE = 8000  # characters; the JSON5 parser is slow, and the event loop waits for it
 

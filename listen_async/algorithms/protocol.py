@@ -12,6 +12,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
+from msgspec import Struct
+
 from listen_async.algorithms.placeholders import common_replies
 from listen_async.axes import OWN, heeds
 
@@ -77,8 +79,7 @@ class Unanswered(Exception):
         self.answers = answers  # None where there was no usable reply
 
 
-@dataclass(slots=True)
-class Search:
+class Search(Struct):
     weights: Sequence[float]
     draw: float
 

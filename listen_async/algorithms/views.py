@@ -57,15 +57,18 @@ class View(dict[int, str]):
         # neighbours are unlikely to be wanted.
         run = 64 if self._rows * len(self._columns) <= 400_000 else 1
         first = row - row % run
-        columns = [column.cells.slice(first, run).to_pylist() for column in self._columns]
-        self.update(zip(count(first), map(self._render, zip(*columns, strict=True))))
+        columns = [self._fit(c.cells.slice(first, run).to_pylist()) for c in self._columns]
+        render = self._record if self._records else "|".join
+        self.update(zip(count(first), map(render, zip(*columns, strict=True))))
         return self[row]
 
-    def _render(self, cells: Sequence[str]) -> str:
+    def _fit(self, cells: list[str]) -> list[str]:
+        """A column's cells, shortened and escaped. Most columns need neither."""
         if max(map(len, cells)) > self._width:
             cells = [shorten(cell, self._width) for cell in cells]
-        if not self._records:
-            whole = "".join(cells)
-            return "|".join(cells if escape(whole) is whole else map(escape, cells))
+        whole = "".join(cells)
+        return cells if self._records or escape(whole) is whole else list(map(escape, cells))
+
+    def _record(self, cells: Sequence[str]) -> str:
         record = {column.name: cell for column, cell in zip(self._columns, cells, strict=True)}
         return orjson.dumps(record).decode().translate(_CONTROLS) + "}"

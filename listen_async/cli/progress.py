@@ -12,7 +12,7 @@ from listen_async.wording import dollars, duration, safe
 if TYPE_CHECKING:
     from rich.live import Live
 
-_PLAIN_EVERY_S = 5
+_DRAW_EVERY_S, _PLAIN_EVERY_S = 0.1, 5
 _RATE_OVER_S = 10
 
 
@@ -39,7 +39,9 @@ class Progress:
         while len(self._samples) > 2 and self._samples[0][0] < now - _RATE_OVER_S:
             self._samples.popleft()
         if sys.stderr.isatty():
-            self._draw(usage, now)
+            if now - self._printed >= _DRAW_EVERY_S:
+                self._printed = now
+                self._draw(usage, now)
         elif is_news or now - self._printed >= _PLAIN_EVERY_S:
             self._printed = now
             facts = ", ".join(self._facts(usage, now))

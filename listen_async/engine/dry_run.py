@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from listen_async.engine.backends.base import Backend, Done
 from listen_async.engine.backends.cached import Lookup
@@ -30,8 +30,7 @@ SAMPLE = 12  # replicates of a cell that are played, to stand for all that have 
 _REMEMBERED = 512  # how many replicate numbers back two cells may still share a request
 
 
-@dataclass
-class Estimate:
+class Estimate(Struct):
     """For one cell. Tokens, dollars and seconds are those of the calls that are not cached."""
 
     replicates: float = 0

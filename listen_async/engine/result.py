@@ -1,6 +1,6 @@
 """What the result of every job says about its calls and their cost."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from html import escape
 from typing import Any
@@ -61,6 +61,29 @@ class JobResult:
 _COUNTS = [f.name for f in fields(JobResult) if f.name not in ("problems", "notes", "estimate")]
 
 
+class TabularResult(JobResult):
+    """A result that shows itself as some sentences and a table, in a terminal or a notebook."""
+
+    def __repr__(self) -> str:
+        return "\n".join([*self._lines(), *aligned(self._rows())])
+
+    def _repr_html_(self) -> str:
+        rows = self._rows()
+        table = "".join(
+            "<tr>" + "".join(f"<{tag}>{escape(value)}</{tag}>" for value in row) + "</tr>"
+            for tag, row in zip(["th", *["td"] * len(rows)], rows, strict=False)
+        )
+        paragraphs = "".join(f"<p>{escape(line)}</p>" for line in self._lines())
+        return without_latex(f"{paragraphs}<table>{table}</table>")
+
+    def _lines(self) -> list[str]:
+        raise NotImplementedError
+
+    def _rows(self) -> list[list[str]]:
+        """The first is the header."""
+        raise NotImplementedError
+
+
 def spending(job: JobResult | Usage) -> str:
     cost = job.cost_usd
     spent = "cost unknown (see --price)" if cost is None else f"{dollars(cost)} spent"
@@ -118,13 +141,3 @@ def _batch_forecast(batch: Mapping[str, Any]) -> str:
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-
-
-def html(lines: Iterable[str], rows: Sequence[Sequence[object]]) -> str:
-    """Paragraphs and a table with a header, for a notebook. All of it stays text."""
-    table = "".join(
-        "<tr>" + "".join(f"<{tag}>{escape(str(value))}</{tag}>" for value in row) + "</tr>"
-        for tag, row in zip(["th", *["td"] * len(rows)], rows, strict=False)
-    )
-    paragraphs = "".join(f"<p>{escape(line)}</p>" for line in lines)
-    return without_latex(f"{paragraphs}<table>{table}</table>")

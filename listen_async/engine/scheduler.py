@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from listen_async.llm.transport import Transport
 
 TICK_S = 0.2  # a process that is killed loses the replies of this long at most
+_MOST_UNSAVED_CALLS = 2048  # when many replicates end together, this bounds memory and the pause
 
 
 @dataclass
@@ -48,6 +49,7 @@ class Scheduler:
     tick: Callable[[Usage], None]
     _runners: list[Runner] = field(default_factory=list)
     _whole: int = 0  # replicates that had every request answered
+    _unsaved_calls: int = 0  # of the replicates that have ended
 
     async def run(self) -> None:
         stores, self._parts = self.stores, by_endpoint(self.work)
@@ -142,8 +144,12 @@ class Scheduler:
         self.usage.replicates += 1
         self.usage.failed += replicate.error is not None
         self.finish(replicate)
+        self._unsaved_calls += len(replicate.calls)
+        if self._unsaved_calls >= _MOST_UNSAVED_CALLS:
+            self._save()
 
     def _save(self) -> None:
+        self._unsaved_calls = 0
         try:
             if self._cached and self.stores.cache:
                 self.stores.cache.flush()

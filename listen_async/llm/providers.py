@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Any, TypeAlias
+
+from msgspec import Struct, field
 
 # What a call counts towards a limit, from its input tokens, output tokens and output cap.
 Meter: TypeAlias = Callable[[float, float, float], float]
@@ -29,8 +30,7 @@ _FIXED_SAMPLING = r"claude-[a-z]+-(4-[7-9]\b|[5-9])"
 _REQUESTS, _TOKENS = "x-ratelimit-limit-requests", "x-ratelimit-limit-tokens"
 
 
-@dataclass(frozen=True)
-class Provider:
+class Provider(Struct, frozen=True):
     url: str = ""
     url_variable: str = ""
     root: str = ""  # the API's path, added to a URL that has none

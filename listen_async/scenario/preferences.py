@@ -3,12 +3,11 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
 import orjson
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from listen_async.errors import BadInput
 from listen_async.scenario.ranking import Written, fold
@@ -43,8 +42,7 @@ class _Line(Entry):
     rater: Name | int = ""
 
 
-@dataclass
-class Preference:
+class Preference(Struct):
     """What the files say of one preference. Each `where` names a place, for errors."""
 
     where: str

@@ -6,13 +6,14 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import orjson
 import pyarrow as pa
 from filelock import FileLock, Timeout
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from listen_async.errors import BadInput
@@ -52,8 +53,7 @@ def locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
-@dataclass
-class Contents:
+class Contents(Struct):
     """What a folder holds. Reading this changes nothing."""
 
     run: Run

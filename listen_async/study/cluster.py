@@ -11,6 +11,8 @@ from pathlib import Path
 from queue import SimpleQueue
 from tempfile import TemporaryDirectory
 
+from msgspec import structs
+
 from listen_async.engine.cell import by_endpoint
 from listen_async.engine.loop import run_blocking
 from listen_async.engine.session import BaseSession
@@ -107,7 +109,7 @@ def _work(
             cache.write(known)
         replay.write_bytes(recording or b"")
         options = replace(job.options, cache=cache_file, replay=replay if recording else None)
-        job = replace(job, options=options)
+        job = structs.replace(job, options=options)
         running = thread.submit(run_blocking, job.run(send, copy_replies=True))
         running.add_done_callback(lambda _: updates.put(None))
         while update := updates.get():

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct, structs
 from numpy.typing import ArrayLike
 
 from listen_async.engine.cell import Work, size
@@ -18,8 +19,7 @@ from listen_async.llm.usage import Usage
 from listen_async.study.rows import RowBuffer
 
 
-@dataclass
-class Update:
+class Update(Struct):
     """What a job reports a few times a second."""
 
     usage: Usage  # so far
@@ -29,8 +29,7 @@ class Update:
     blocks: bool = False  # the job must not go on until `charged_usd` is on disk
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct, frozen=True):
     work: Work
     options: SessionOptions  # with this job's part of the budget
     part: tuple[int, int] = (0, 1)  # which of how many jobs it is that share the models' limits
@@ -59,7 +58,7 @@ class Job:
         }
         budget = self.options.budget
         options = replace(self.options, budget=None if budget is None else budget - charged_usd)
-        return replace(self, work=work, options=options)
+        return structs.replace(self, work=work, options=options)
 
     async def run(self, send: Callable[[Update], None], *, copy_replies: bool = False) -> None:
         rows = RowBuffer(list(self.work))

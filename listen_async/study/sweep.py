@@ -1,11 +1,11 @@
 """A sweep and its folder: what is left to do, what that would take, and doing it."""
 
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from listen_async.engine.cell import by_endpoint
 from listen_async.engine.dry_run import SAMPLE
@@ -96,11 +96,11 @@ class Sweep:
         cancel = self.options.cancel_batch
         given = narrow(job.options, SessionOptions)
         given["batch"] = self.options.batch or cancel
-        job = replace(job, options=SweepOptions(**given, folder=self.out, cancel_batch=cancel))
-        if job.options.cache or job.options.offline:
-            return job
-        # Without the user's cache, an unfinished run still keeps what it has paid for.
-        return replace(job, options=replace(job.options, cache=self.out / _OWN_CACHE))
+        if not (job.options.cache or job.options.offline):
+            # Without the user's cache, an unfinished run still keeps what it has paid for.
+            given["cache"] = self.out / _OWN_CACHE
+        options = SweepOptions(**given, folder=self.out, cancel_batch=cancel)
+        return structs.replace(job, options=options)
 
     async def _run(self, job: Job, before: folder.Spending) -> Usage:
         options, usage, recorded = self.options, Usage(), before

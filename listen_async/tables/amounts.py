@@ -7,11 +7,12 @@ the cell then gives no amount, or the amount lists that text among its `modifier
 
 import re
 import unicodedata
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from msgspec import Struct
+
+from listen_async.patterns import erase, pattern
 from listen_async.tables import locales
-from listen_async.tables.patterns import erase, pattern
 from listen_async.tables.shapes import Shape
 from listen_async.tables.units import BARE, LETTER, PERIODS, SIGN, UNITS, Unit, known_unit
 from listen_async.tables.vocabulary import MONEY, WORD, Vocabulary, is_unspaced, phrases
@@ -82,8 +83,7 @@ class Term(NamedTuple):
     factor: float = 1  # of a scale word
 
 
-@dataclass
-class Amount:
+class Amount(Struct):
     shape: Shape
     terms: list[Term]  # They add up: "2h 50m".
     label: str = ""

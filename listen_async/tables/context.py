@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from listen_async.errors import BadInput
@@ -49,8 +50,7 @@ class Conventions:
         return seen
 
 
-@dataclass
-class Context:
+class Context(Struct):
     name: str
     about: str
     forced: str | None  # the one of KINDS that the user chose, if any
@@ -72,8 +72,7 @@ class Context:
         )
 
 
-@dataclass
-class Parsed:
+class Parsed(Struct):
     """The values of one column."""
 
     kind: Kind

@@ -3,14 +3,15 @@
 import os.path
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
+from listen_async.patterns import erase, pattern
 from listen_async.tables import locales
 from listen_async.tables.arrays import Floats
 from listen_async.tables.context import Context, Parsed
-from listen_async.tables.patterns import erase, pattern
 from listen_async.tables.shapes import Shape, Shapes
 from listen_async.tables.units import LETTER, known_unit
 
@@ -62,8 +63,7 @@ _FOREIGN_DATE = pattern(
 )
 
 
-@dataclass
-class _Date:
+class _Date(Struct):
     shape: Shape
     year: Floats | None
     month: Floats

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from listen_async.patterns import pattern
 from listen_async.tables import locales
 from listen_async.tables.amounts import Amount, Span
 from listen_async.tables.arrays import Floats
 from listen_async.tables.context import Context
-from listen_async.tables.patterns import pattern
 from listen_async.tables.shapes import Shape
 from listen_async.tables.units import BARE
 

@@ -194,8 +194,11 @@ def _parse(body: pa.Buffer, separator: str, width: int) -> tuple[list[pa.Array],
         np.arange(even, even + len(ragged)),
     )
     for place in range(width):
-        extra = arrays.strings(row[place] if place < len(row) else "" for row in ragged.values())
-        cells = pa.concat_arrays([*columns[place].chunks, extra])
-        columns[place] = arrays.take(cells, order) if ragged else cells
-        pa.default_memory_pool().release_unused()
+        chunks = columns[place].chunks
+        if ragged:
+            extra = (row[place] if place < len(row) else "" for row in ragged.values())
+            chunks = [arrays.take(pa.concat_arrays([*chunks, arrays.strings(extra)]), order)]
+        columns[place] = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
+        if body.size > _BLOCK:
+            pa.default_memory_pool().release_unused()
     return columns, [number for number, row in ragged.items() if "".join(row[width:]).strip()]

@@ -1,9 +1,8 @@
 """The grid of strings that every format is read into, and the limits on its size."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from listen_async.errors import BadInput
@@ -15,8 +14,7 @@ MAX_CELLS = 100_000_000
 MAX_CELL_BYTES = 250_000
 
 
-@dataclass
-class RawColumn:
+class RawColumn(Struct):
     name: str
     cells: pa.Array
     about: str = ""  # from further header rows: a group's name, a unit
@@ -24,8 +22,7 @@ class RawColumn:
     fault: str = ""  # why this column cannot be used
 
 
-@dataclass
-class Grid:
+class Grid(Struct):
     columns: list[RawColumn]
     lines: NDArray[np.int64]
     notes: list[str] = field(default_factory=list)

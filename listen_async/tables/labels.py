@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from listen_async.patterns import pattern
 from listen_async.tables import arrays
 from listen_async.tables.context import Context
-from listen_async.tables.patterns import pattern
 from listen_async.tables.table import Column
 from listen_async.tables.units import MISSING
 

@@ -3,16 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow.compute as pc
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from listen_async.errors import BadInput
+from listen_async.patterns import pattern
 from listen_async.tables import arrays
 from listen_async.tables.grid import Grid, RawColumn, quoted
-from listen_async.tables.patterns import pattern
 from listen_async.tables.units import CURRENCY, FIGURE, MISSING, known_unit
 
 HEAD = 60  # rows in which the header is looked for
@@ -37,8 +37,7 @@ TOTAL = pattern(
 )
 
 
-@dataclass
-class Header:
+class Header(Struct):
     names: list[str]
     abouts: list[str]
     end: int  # rows before the data
@@ -47,7 +46,7 @@ class Header:
 
 def find_header(head: Sequence[Sequence[str]]) -> Header:
     width = max(map(len, head), default=0)
-    cleaned = (["".join(c[:500].split("\0")).strip() for c in row] for row in head)
+    cleaned = ([c[:500].replace("\0", "").strip() for c in row] for row in head)
     rows = {i: row + [""] * (width - len(row)) for i, row in enumerate(cleaned) if any(row)}
     if not rows:
         raise BadInput("The table is empty.")
@@ -127,7 +126,7 @@ def _numeric(rows: Sequence[Sequence[str]]) -> list[int]:
     return [
         place
         for place, cells in enumerate(zip(*rows[:10], strict=True))
-        if 2 * sum(bool(FIGURE.match(cell)) for cell in cells) > sum(map(bool, cells))
+        if 2 * sum(map(bool, map(FIGURE.match, cells))) > sum(map(bool, cells))
     ]
 
 

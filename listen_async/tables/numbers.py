@@ -1,18 +1,18 @@
 """Columns of numbers: bare ones, yes and no, and quantities with words around them."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
+from listen_async.patterns import pattern
 from listen_async.tables import arrays, decimals, units
 from listen_async.tables.amounts import Amount, parse
 from listen_async.tables.context import Context, Parsed
 from listen_async.tables.grid import quoted
 from listen_async.tables.measure import count_rows, measure, strange_word
 from listen_async.tables.parts import is_prose, parts
-from listen_async.tables.patterns import pattern
 from listen_async.tables.ranges import parse_range, parse_sum
 from listen_async.tables.shapes import Shape, Shapes
 from listen_async.tables.units import BARE, LETTER

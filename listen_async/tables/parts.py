@@ -3,14 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
+from listen_async.patterns import pattern
 from listen_async.tables.amounts import NEGATION, NUMBER, Amount, parse
 from listen_async.tables.context import Ambiguous, Context, Parsed
 from listen_async.tables.measure import count_rows, measure
-from listen_async.tables.patterns import pattern
 from listen_async.tables.shapes import Shape, Shapes
 from listen_async.tables.units import BARE, CURRENCY
 from listen_async.tables.vocabulary import Vocabulary

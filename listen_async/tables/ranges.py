@@ -1,10 +1,11 @@
 """Cells that state one quantity with two numbers: "$40-60k", or "128GB SSD + 1TB HDD"."""
 
 import re
-from dataclasses import replace
 
+from msgspec.structs import replace
+
+from listen_async.patterns import pattern
 from listen_async.tables.amounts import INCH_FRACTION, Amount, parse
-from listen_async.tables.patterns import pattern
 from listen_async.tables.shapes import Shape
 from listen_async.tables.units import BARE, SIGN
 from listen_async.tables.vocabulary import Vocabulary

@@ -4,16 +4,15 @@ A million prices have a handful of shapes. So Python parses one cell of each, an
 digits of all the others from the same places.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import Struct
 from numpy.typing import NDArray
 
+from listen_async.patterns import erase, pattern
 from listen_async.tables import arrays
 from listen_async.tables.arrays import Floats, Indices
-from listen_async.tables.patterns import erase, pattern
 from listen_async.tables.units import MISSING
 
 # A longer cell is never a quantity. This also bounds the time that any pattern takes on a cell.
@@ -31,8 +30,7 @@ _ZEROS = "０٠۰"  # of full-width, Arabic and Persian digits
 _FOOTNOTE = pattern(r"(?<=\S) ?\[(?:(?:note |nb? )?[0-9]{1,3}|[a-f]|citation needed)\]")
 
 
-@dataclass
-class Shape:
+class Shape(Struct):
     cell: str  # the first one of this shape
     text: str  # the same, in plain typography and trimmed
     rows: Indices

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from listen_async.tables.patterns import pattern
+from listen_async.patterns import pattern
 
 
 class Unit(NamedTuple):

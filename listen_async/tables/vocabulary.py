@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from itertools import takewhile
 
+from listen_async.patterns import pattern
 from listen_async.tables import locales
 from listen_async.tables.context import Context
-from listen_async.tables.patterns import pattern
 from listen_async.tables.shapes import Shapes
 from listen_async.tables.units import CLDR_UNITS, LETTER, SI_PREFIXES, SIGN, UNITS, Unit, known_unit
 

@@ -2,9 +2,9 @@
 
 import asyncio
 import resource
-from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from listen_async.llm.concurrency import Slots, available_sockets
 from listen_async.llm.endpoint import resolve
@@ -108,7 +108,7 @@ def test_an_unstated_limit_is_learned(rpm, calls, refused):
 
 def test_a_limit_is_read_with_its_period(monkeypatch):
     periods = PROVIDERS["azure"].periods
-    monkeypatch.setitem(PROVIDERS, "custom", replace(PROVIDERS["custom"], periods=periods))
+    monkeypatch.setitem(PROVIDERS, "custom", structs.replace(PROVIDERS["custom"], periods=periods))
     server = Server(latency=0.2, rpm=6000, headers={REQUESTS: "1000", periods["requests"]: "10"})
     assert run(server, 2000).seconds < 1.02 * 20 and not server.refused
 

@@ -8,6 +8,7 @@ import sys
 from shutil import which
 
 import pytest
+from msgspec import structs
 
 from listen_async import Model
 from listen_async.llm import endpoint, transport
@@ -96,7 +97,7 @@ def test_the_default_time_out(name, options, seconds):
 
 
 def test_an_effort_on_the_sweep_gets_the_time_out_of_a_thinker(monkeypatch):
-    monkeypatch.setitem(vars(PROVIDERS["custom"]), "timeout_s", 0.05)
+    monkeypatch.setitem(PROVIDERS, "custom", structs.replace(PROVIDERS["custom"], timeout_s=0.05))
     monkeypatch.setattr(endpoint, "_THINKING_S", 30)
     with Provider(latency=0.2) as provider:
         done = bench(provider, reasoning_effort="high", replicates=1, outage_wait=0)

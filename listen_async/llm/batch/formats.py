@@ -5,11 +5,11 @@ A line's id is the request's cache key, so a reply finds its place with nothing 
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, Literal
 
 import orjson
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from listen_async.llm.bodies import Encoded
 from listen_async.llm.endpoint import Endpoint
@@ -20,8 +20,7 @@ from listen_async.llm.wire import WIRES, NoReply
 from listen_async.llm.wire.base import decoder
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(Struct, frozen=True):
     """How a provider wants a file of requests, and how large it may be."""
 
     line: bytes  # with gaps for the id and the body

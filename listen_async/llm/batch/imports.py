@@ -3,10 +3,9 @@
 import codecs
 import math
 from collections import Counter
-from dataclasses import dataclass, field
 from pathlib import Path
 
-from msgspec import DecodeError, Struct, json
+from msgspec import DecodeError, Struct, field, json
 
 from listen_async.errors import BadInput
 from listen_async.files import open_input, replacing
@@ -80,8 +79,7 @@ class Refusals:
             file.write(json.encode(_Refused(causes=list(places), requests=requests)))
 
 
-@dataclass
-class Imported:
+class Imported(Struct):
     replies: int = 0
     failures: Counter[str] = field(default_factory=Counter)  # lines by what went wrong
     refused: int = 0  # how many of those the provider would refuse again

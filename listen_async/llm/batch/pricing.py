@@ -4,6 +4,8 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from msgspec import structs
+
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.prices import Price, look_up
 from listen_async.llm.providers import PROVIDERS
@@ -21,7 +23,7 @@ def for_batch(endpoint: Endpoint) -> Endpoint:
     if endpoint.simulated:
         return endpoint
     if provider.wire == "ollama":  # its own API has no batch files
-        provider = replace(provider, wire="openai")
+        provider = structs.replace(provider, wire="openai")
     price, _ = batch_price(model.name, model.price)
     model = replace(model, stream=None, service_tier=None)
     return replace(endpoint, provider=provider, model=model, price=price)

@@ -3,8 +3,9 @@
 import math
 import re
 import sys
-from dataclasses import replace
 from time import monotonic
+
+from msgspec.structs import replace
 
 from listen_async.llm.batch.formats import Format
 from listen_async.llm.batch.jobs import Jobs, is_queue_full

@@ -4,7 +4,6 @@ import re
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, TypeVar
 
@@ -39,8 +38,7 @@ class NoReply(ValueError):
         self.body = body
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(Struct, frozen=True, kw_only=True):
     """What a request says, in no API's spelling. None means that it is not sent."""
 
     model: str
@@ -122,8 +120,7 @@ class Stream(ABC):
         return reply
 
 
-@dataclass(frozen=True)
-class Wire:
+class Wire(Struct, frozen=True):
     body: Callable[[Settings], dict[str, Any]]  # with SEED before TAIL, and TAIL in the last text
     read: Callable[[bytes, Price | None], Reply]  # raises NoReply
     stream: Callable[[], Stream]

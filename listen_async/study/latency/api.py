@@ -11,7 +11,7 @@ from listen_async.analysis.capacity.findings import Capacity, findings
 from listen_async.analysis.capacity.levels import Level
 from listen_async.analysis.columns import grouped
 from listen_async.engine.loop import blocking, in_thread
-from listen_async.engine.result import JobResult, aligned, html, spending
+from listen_async.engine.result import TabularResult, spending
 from listen_async.store.latency import SCHEMA, read_rows
 from listen_async.study.latency.options import read_options
 from listen_async.study.latency.run import LoadTest
@@ -19,7 +19,7 @@ from listen_async.wording import count, dollars
 
 
 @dataclass(kw_only=True, repr=False)
-class LatencyResult(JobResult):
+class LatencyResult(TabularResult):
     out: Path
     levels: list[Level] = field(default_factory=list)
     capacity: list[Capacity] = field(default_factory=list)
@@ -44,12 +44,6 @@ class LatencyResult(JobResult):
             "verdicts": self.verdicts,
         }
         return own | super().to_dict()
-
-    def __repr__(self) -> str:
-        return "\n".join([*self._lines(), *aligned(self._rows())])
-
-    def _repr_html_(self) -> str:
-        return html(self._lines(), self._rows())
 
     def _lines(self) -> list[str]:
         if self.estimate:

@@ -114,8 +114,8 @@ def test_unforeseen_thinking_is_not_paid_for_without_a_budget():
 
 
 def test_a_reply_that_never_comes_fails_at_the_timeout(provider):
-    provider.script = lambda _, n: "hang" if n == 6 else None
-    result = latency(provider, concurrency=2, timeout=1)
+    provider.script = lambda _, n: "hang" if n == 20 else None  # well after the warm-up
+    result = latency(provider, concurrency=2, requests=30, timeout=1)
     assert (result.levels[0].failed, result.lost_calls) == (1, 1)
     assert "--timeout" in result.levels[0].error
 

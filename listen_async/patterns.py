@@ -1,7 +1,7 @@
 """Regular expressions that are compiled on first use.
 
-Compiling all of the reader's patterns takes longer than reading a small table, and most tables
-need few of them.
+Compiling all the patterns for cells and replies takes longer than reading a small table, and most
+commands need few of them.
 """
 
 import re
