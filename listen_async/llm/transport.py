@@ -1,5 +1,6 @@
 """One attempt at a request: over HTTP, or through the user's own function."""
 
+import asyncio
 import os
 import re
 import ssl
@@ -152,6 +153,10 @@ class Function:
             answer = await self._endpoint.model.function(request.prompt)
         except TimeoutError:
             raise
+        except asyncio.CancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise Fault(Kind.BROKEN, "The model's function was cancelled") from None
         except Exception as error:
             # A bug in the function will recur, but a failure of what it calls may not.
             is_bug = isinstance(error, TypeError | NameError | AttributeError)

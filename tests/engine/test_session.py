@@ -81,6 +81,19 @@ async def test_a_function_runs_on_the_callers_loop():
     ).calls == 1
 
 
+async def test_a_function_that_is_cancelled_from_within_is_tried_again():
+    outcomes = iter([None, "FINAL A"])
+
+    async def judge(prompt):
+        if reply := next(outcomes):
+            return reply
+        raise asyncio.CancelledError
+
+    async with asyncio.timeout(30):
+        pick = await listen_async.select_async(TABLE, "Cheap", judge, algorithm="full-batch")
+    assert (pick.calls, pick.retries) == (1, 1)
+
+
 class Score(Question):
     def __init__(self, task, step):
         template = task.once("score", lambda: task.prompt_template("score", "1 to 5?", None, 20))
