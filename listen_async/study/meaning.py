@@ -6,7 +6,7 @@ refuses a command whose facts differ from those that its finished rows rest on.
 
 import inspect
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -89,6 +89,11 @@ def check(found: Contents, cells: Sequence[Cell], facts: Mapping[str, Facts]) ->
             f"{found.run.path} holds rows that were made with another "
             f"{'; '.join(differences[:6])}. {advice}"
         )
+
+
+def names_endpoint(facts: Iterable[str]) -> bool:
+    """Whether the rows that rest on these facts come from a live model, not from a recording."""
+    return any(fact.endswith(": endpoint") for fact in facts)
 
 
 def extended(found: Contents, work: Work, facts: Mapping[str, Facts]) -> Manifest:

@@ -78,7 +78,7 @@ class Sweep:
         """Rows that are made again must not take the place of those from a live model."""
         found = folder.read(self.out)
         stored = (found.manifest.cells[cell.id] for cell in self.cells if cell.id in found.done)
-        if any(fact.endswith(": endpoint") for cell in stored for fact in cell["rests_on"]):
+        if any(meaning.names_endpoint(cell["rests_on"]) for cell in stored):
             meaning.check(found, self.cells, self._facts)
             self.notes.append(
                 f"{self.out} holds rows from a live model, which stay as they are. The rows from "
@@ -86,11 +86,25 @@ class Sweep:
             )
             self.out /= "replay"
 
+    def _discard_replayed_rows(self, found: folder.Contents) -> None:
+        """A recording's rows must not pass for those of the model that is to be asked now."""
+        replayed = [
+            cell
+            for cell in found.done.keys() & self._facts
+            if meaning.names_endpoint(self._facts[cell])
+            and not meaning.names_endpoint(found.manifest.cells[cell]["rests_on"])
+        ]
+        found.discard(replayed)
+        note = f"The rows in {self.out} that came from a recording give way to the model's own."
+        if replayed and note not in self.notes:
+            self.notes.append(note)
+
     def _pending(self, found: folder.Contents) -> Job:
         if self._plays_all:
             found.discard(cell.id for cell in self.cells)
         elif not self.options.out:
             found.discard(cell.id for cell in self.cells if runs_unknown_code(cell))
+        self._discard_replayed_rows(found)
         meaning.check(found, self.cells, self._facts)
         job = self.job.rest(found.done, found.spending.charged_usd)
         cancel = self.options.cancel_batch

@@ -33,6 +33,16 @@ def test_new_replies_join_and_unused_ones_go(provider):
     assert len(lines()) == 3 and set(lines()) < set(two)
 
 
+def test_a_live_run_does_not_take_replayed_rows_for_its_own(provider):
+    bench(provider, record=FILE, cache=False, out=None)
+    bench(models="custom/judge", replay=FILE, out="run")
+    live = bench(provider, out="run")
+    assert (live.calls, len(picks(live.out))) == (6, 3)
+    assert any("from a recording" in note for note in live.notes)
+    again = bench(provider, out="run", cache=False)
+    assert again.calls == 0 and not any("from a recording" in note for note in again.notes)
+
+
 def test_cached_replies_are_recorded_without_a_call(provider):
     bench(provider, out="run")
     assert bench(provider, record=FILE, out="run", workers=2).calls == 0 and len(lines()) == 6
