@@ -1,10 +1,11 @@
 """The command line. It parses and prints; each command imports what it needs when it runs."""
 
 import errno
+import gc
 import os
 import signal
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from importlib import import_module
 
 import click
@@ -80,7 +81,8 @@ def main() -> None:
         sys.modules.setdefault(f"pyarrow.{name}", None)  # type: ignore[arg-type]
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
-        with fewer_collections():
+        with fewer_collections(), ExitStack() as on_exit:
+            on_exit.callback(gc.freeze)  # spares a last search for cycles, which takes 20 ms
             commands(prog_name="listen-async")
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
