@@ -4,16 +4,14 @@ import asyncio
 import math
 import random
 from collections.abc import Callable
-from copy import copy
-from dataclasses import replace
 from time import time
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from listen_async.errors import ListenError
 from listen_async.llm.attempts import Attempt
-from listen_async.llm.bodies import Bodies, Encoded
-from listen_async.llm.budget import Budget, likely_cap
+from listen_async.llm.budget import Budget
+from listen_async.llm.calls import REFUSALS, Call, Calls, filtered_reply, timed_out
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.faults import Fault, Kind
 from listen_async.llm.limits import Limits
@@ -46,15 +44,6 @@ class _History(Struct, gc=False):
     needs_full_cap: bool = False
 
 
-class _Call(Struct, gc=False):
-    """A request as it is to be sent, with its reservation in the budget."""
-
-    encoded: Encoded
-    body: bytes
-    worst_usd: float
-    cap_lowered: bool = False
-
-
 class Client:
     def __init__(
         self,
@@ -64,12 +53,10 @@ class Client:
         budget: Budget,
         transport: Transport,
     ) -> None:
-        self._endpoint, self._profile = endpoint, profile
-        self._limits, self._budget = limits, budget
-        self._bodies = Bodies(endpoint, profile)
+        self._endpoint, self._limits, self._budget = endpoint, limits, budget
+        self._calls = Calls(endpoint, profile, budget)
+        self._bodies = self._calls.bodies
         self._transport = transport
-        self._free = endpoint.provider.local and not endpoint.model.price
-        self._price_factor = 1.0  # above 1 once the provider has billed more than the price says
         # A router's hosts may charge far more than its list price, which only a bill reveals.
         self._awaits_bill = endpoint.provider.states_cost and budget.cap < math.inf
         self._first_call = asyncio.Lock()
@@ -91,7 +78,7 @@ class Client:
         return self._bodies.notes
 
     def stop(self, cause: str) -> None:
-        """Make every `ask` raise `Stopped`, but for the calls in flight, which go on."""
+        """Make every `ask` raise `Stopped`. The calls that are in flight go on."""
         if self.stopped is None:
             self.stopped = cause
             for attempt in self._waiting:
@@ -127,7 +114,7 @@ class Client:
         except (asyncio.CancelledError, TimeoutError):
             if attempt.task.cancelling() > attempt.interrupted:
                 raise  # the whole job is cancelled
-            fault = Fault(Kind.LATE, f"No reply within {self._timeout_s:g} s (--timeout)")
+            fault = timed_out(self._timeout_s)
         except Fault as error:
             if not attempt.number:
                 raise
@@ -135,14 +122,16 @@ class Client:
         finally:
             if attempt.interrupted:
                 attempt.task.uncancel()
-            if call:
-                self._settle(call, attempt, reply, fault)
+            if call and attempt.number:
+                self._calls.settle(call, attempt.usage, reply, fault)
+            elif call:  # it was never sent
+                self._budget.settle(call.worst_usd, 0)
         if call and reply:
             self._accept(request, call, attempt, history, reply)
         elif call and fault:
             self._recover(request, call, attempt, history, fault)
 
-    async def _prepare(self, request: Request, attempt: Attempt, history: _History) -> _Call:
+    async def _prepare(self, request: Request, attempt: Attempt, history: _History) -> Call:
         """Wait out the backoff, then for a slot, the rate limits and the budget, in that order."""
         limits = self._limits
         self._waiting.add(attempt)
@@ -152,7 +141,7 @@ class Client:
                 history.backoff_s = 0
             queued = limits.clock()
             await limits.acquire(attempt)
-            call = self._call(request, self._bodies.encoded(request))
+            call = self._calls.prepare(request)
             if call.encoded.thinks and self._timeout_s < self._thinking_timeout_s:
                 self._timeout_s = limits.deadlines.timeout_s = self._thinking_timeout_s
             if limits.rates.active:
@@ -162,7 +151,8 @@ class Client:
             if tight or not self._budget.try_reserve(call.worst_usd):
                 self._budget_is_tight = True
                 async with self._budget_queue:  # so that the cap reflects replies that came since
-                    call = call if history.needs_full_cap else self._with_lower_cap(request, call)
+                    if not history.needs_full_cap:
+                        call = self._calls.with_lower_cap(request, call)
                     if not await self._budget.reserve(call.worst_usd):
                         raise OverBudget
             request.queued_s += limits.clock() - queued
@@ -178,58 +168,8 @@ class Client:
         finally:
             self.backing_off -= 1
 
-    def _call(self, request: Request, encoded: Encoded) -> _Call:
-        body, price = self._bodies.body(request, encoded), self._endpoint.price
-        worst = price.worst(len(body), encoded.cap) if price else 0.0  # a token is at least a byte
-        return _Call(encoded, body, worst * self._price_factor)
-
-    def _with_lower_cap(self, request: Request, call: _Call) -> _Call:
-        """A large output cap reserves far more than a call costs. The end of a budget would then
-        go one call at a time, and a few lost calls would use it up. A reply that fits a lower cap
-        is the same reply, and for any other the request is sent again."""
-        stats = self._profile.stats(request.template.kind)
-        cap = likely_cap(stats.longest)
-        if not stats.calls or cap >= call.encoded.cap or self._endpoint.model.function:
-            return call
-        template = request.template
-        if template.sampling.reasoning_effort and self._endpoint.name.startswith("openrouter/"):
-            return call  # there an effort is a share of the cap, so the reply would change
-        if ("lowered", cap) not in template.encoded:
-            capped = template.encoded["lowered", cap] = copy(template)
-            capped.sampling, capped.encoded = replace(template.sampling, max_tokens=cap), {}
-        capped_request = structs.replace(request, template=template.encoded["lowered", cap])
-        lowered = self._call(request, self._bodies.encoded(capped_request))
-        lowered.cap_lowered = lowered.encoded.cap < call.encoded.cap
-        return lowered
-
-    def _settle(
-        self, call: _Call, attempt: Attempt, reply: Reply | None, fault: Fault | None
-    ) -> None:
-        """Charge an attempt. One that was sent and has neither reply nor fault was cancelled."""
-        usage = attempt.usage
-        lost = reply is None and attempt.number > 0 and (fault is None or fault.maybe_billed)
-        if reply and self._free:
-            reply.cost_usd = 0.0
-        elif reply and reply.input_tokens is None and reply.cost_usd == 0 and not reply.cost_stated:
-            reply, lost = None, True  # it came as an error, which may or may not be billed
-        cost = usage.charge(call.worst_usd, reply, lost=lost)
-        self._budget.settle(call.worst_usd, cost)
-        if reply and reply.cost_stated and cost and (price := self._endpoint.price):
-            listed = price.cost(reply.input_tokens or 0, reply.output_tokens or 0)
-            self._price_factor = max(self._price_factor, cost / (listed or cost))
-        if cost and cost > call.worst_usd > 0:
-            self._price_factor = max(self._price_factor, 2 * cost / self._listed_worst(call))
-            usage.note(
-                f"{self._endpoint.name} billed more for a call than its price and output cap "
-                "allow, so later calls reserved more of the budget. Check --price."
-            )
-
-    def _listed_worst(self, call: _Call) -> float:
-        assert self._endpoint.price
-        return self._endpoint.price.worst(len(call.body), call.encoded.cap)
-
     def _accept(
-        self, request: Request, call: _Call, attempt: Attempt, history: _History, reply: Reply
+        self, request: Request, call: Call, attempt: Attempt, history: _History, reply: Reply
     ) -> None:
         now = self._limits.clock()
         latency = now - attempt.started
@@ -250,7 +190,7 @@ class Client:
         self._bodies.learn(request, reply)
 
     def _recover(
-        self, request: Request, call: _Call, attempt: Attempt, history: _History, fault: Fault
+        self, request: Request, call: Call, attempt: Attempt, history: _History, fault: Fault
     ) -> None:
         """Get ready for another attempt, or set the request's outcome. Raises a fatal `Fault`."""
         usage, kind = attempt.usage, fault.kind
@@ -262,17 +202,16 @@ class Client:
                 f"counts as unconfirmed, at the most that it could cost. The first: {fault}"
             )
         used = self._limits.failed(attempt, fault)
-        if kind is Kind.FATAL:
-            raise fault
+        if self._calls.adapt(fault, request, call.encoded):
+            return
         if kind is Kind.FILTERED:
-            request.reply = Reply("", "refusal", 0, 0, 0, 0, 0.0, None, call.encoded.sent)
+            request.reply = filtered_reply(call.encoded.sent)
             usage.calls += 1
-        elif kind in (Kind.INVALID, Kind.TOO_LONG):
-            if not self._bodies.adapt(fault, request, call.encoded):
-                self._invalid_in_a_row += kind is Kind.INVALID
-                if self._invalid_in_a_row >= _MOST_INVALID:
-                    raise fault
-                request.error = str(fault)
+        elif kind in REFUSALS:
+            self._invalid_in_a_row += kind is Kind.INVALID
+            if self._invalid_in_a_row >= _MOST_INVALID:
+                raise fault
+            request.error = str(fault)
         elif kind is Kind.LIMIT:
             usage.retries += 1  # the rate limiter does the waiting, for all callers together
         elif history.attempts_used + used >= _ATTEMPTS:

@@ -33,14 +33,20 @@ class Usage(Struct):
 
     @property
     def share_done(self) -> float:
-        """By calls, as replicates differ in length and many finish together."""
+        """It is counted in calls, since replicates differ in length and many finish together."""
         by_replicates = self.replicates / max(self.planned, 1)
         by_calls = (self.calls + self.cached_calls) / max(self.planned_calls, 1)
         return min(by_calls, 0.99) if self.planned_calls and by_replicates < 1 else by_replicates
 
-    def charge(self, worst: float, reply: Reply | None, *, lost: bool) -> float | None:
-        """Count what an attempt cost, and return that. It is None where we did not hear."""
-        cost = reply.cost_usd if reply else None if lost else 0.0
+    def charge(self, worst: float, reply: Reply | None, *, maybe_billed: bool) -> float | None:
+        """Count what a call cost, and return that. If we did not hear its cost, its `worst` case
+        counts as unconfirmed and None is returned. `maybe_billed` is for a call with no reply."""
+        if reply is None:
+            cost, lost = None if maybe_billed else 0.0, maybe_billed
+        elif reply.input_tokens is None and reply.cost_usd == 0 and worst and not reply.cost_stated:
+            cost, lost = None, True  # the reply came in an error, which may or may not be billed
+        else:
+            cost, lost = reply.cost_usd, False
         if cost is None:
             self.unpriced += not lost
             self.lost_calls += lost
@@ -48,6 +54,10 @@ class Usage(Struct):
         else:
             self.spent_usd += cost
         return cost
+
+    def stopped(self, model: str, cause: str) -> None:
+        """Say why no more requests go to a model."""
+        self.problems.append(f"{model} was stopped. {cause.rstrip('.')}.")
 
     def note(self, note: str) -> None:
         if note not in self.notes:

@@ -9,11 +9,11 @@ from listen_async.engine.replicate import Replicate
 from listen_async.errors import BadInput
 from listen_async.llm.batch.account import Account
 from listen_async.llm.batch.exports import ExportFiles
-from listen_async.llm.batch.formats import Format, format_of
+from listen_async.llm.batch.formats import formats_of
 from listen_async.llm.batch.imports import Refusals
 from listen_async.llm.batch.pricing import batch_price
-from listen_async.llm.bodies import Bodies
 from listen_async.llm.budget import Budget
+from listen_async.llm.calls import Calls
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.faults import Fault
 from listen_async.llm.profile import Profile
@@ -38,13 +38,14 @@ class Export(Backend):
         account: Account | None,
         usage: Usage,
     ) -> None:
-        self._endpoint, self._bodies = endpoint, Bodies(endpoint, profile)
+        self._endpoint, self._calls = endpoint, Calls(endpoint, profile, budget)
+        self._bodies = self._calls.bodies
         self._files, self._refusals, self._usage = files, refusals, usage
         self._budget, self._estimates, self._account = budget, estimates, account
         self._written: set[bytes] = set()  # two cells can share a request
-        self._formats: dict[int, Format] = {}  # by route
+        self._formats, self._source = formats_of(endpoint), endpoint.source
         if profile.refusals.learned > refusals.saved:  # a live run has changed what we send
-            refusals.forget(endpoint.source)
+            refusals.forget(self._source)
 
     def submit(self, replicate: Replicate, requests: list[Request], done: Done) -> None:
         for request in requests:
@@ -71,32 +72,26 @@ class Export(Backend):
                 raise BadInput(str(fatal)) from None
             if adapted:
                 # The model's other requests change too, so their refusals no longer hold.
-                self._refusals.forget(self._endpoint.source)
+                self._refusals.forget(self._source)
             else:
                 request.error = f"{fault} It is not exported again."
 
     def _export(self, replicate: Replicate, requests: list[Request]) -> None:
-        usage, price, bodies = self._usage, self._endpoint.price, self._bodies
-        lines, likely, worst = [], 0.0, 0.0
-        for request in requests:
-            encoded = bodies.encoded(request)
-            lines.append((request.key, body := bodies.body(request, encoded)))
-            if price:
-                read, written = bodies.expect(request)
-                likely += price.cost(read, min(written, encoded.cap))
-                worst += price.worst(len(body), encoded.cap)
-        if self._estimates and not self._admit(replicate, worst):
+        usage, endpoint = self._usage, self._endpoint
+        calls = [self._calls.prepare(request) for request in requests]
+        if self._estimates and not self._admit(replicate, sum(call.worst_usd for call in calls)):
             return
-        if encoded.route not in self._formats:
-            self._formats[encoded.route] = format_of(self._endpoint, encoded)
-        form = self._formats[encoded.route]
-        for key, body in lines:
-            self._written.add(key)
-            if path := self._files.add(self._endpoint.source, form, key, body):
+        for request, call in zip(requests, calls, strict=True):
+            self._written.add(request.key)
+            file_format = self._formats[call.encoded.route]
+            if path := self._files.add(self._source, file_format, request.key, call.body):
                 usage.export_files.append(str(path))
-        usage.exported += len(lines)
-        usage.exported_usd += likely
-        usage.exported_unpriced += 0 if price else len(lines)
+            usage.exported += 1
+            if endpoint.price:
+                read, written = self._bodies.expect(request)
+                usage.exported_usd += endpoint.price.cost(read, min(written, call.encoded.cap))
+            else:
+                usage.exported_unpriced += 1
 
     def _admit(self, replicate: Replicate, worst: float) -> bool:
         """The budget must cover this wave at its worst, and the replicate's likely rest."""

@@ -11,7 +11,7 @@ import orjson
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from listen_async.llm.bodies import Encoded
+from listen_async.llm.calls import filtered_reply
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.faults import Fault, Kind, classify, rejected_reply
 from listen_async.llm.prices import Price
@@ -48,9 +48,12 @@ _GROQ_BYTES = 100_000_000
 START = rb'(\{"requests":\[\n)?\{"custom_id":"\w+","(method|params)"'  # of any file that we write
 
 
-def format_of(endpoint: Endpoint, encoded: Encoded) -> Format:
-    """The format for requests with this body. A model may turn out to need the Responses API."""
-    wire = endpoint.routes[encoded.route].wire
+def formats_of(endpoint: Endpoint) -> list[Format]:
+    """One for each of `endpoint.routes`, since a model may turn out to need the Responses API."""
+    return [_format(endpoint, route.wire) for route in endpoint.routes]
+
+
+def _format(endpoint: Endpoint, wire: str) -> Format:
     if wire == "anthropic":
         return _ANTHROPIC
     route = "/v1/responses" if wire == "responses" else "/v1/chat/completions"
@@ -173,7 +176,7 @@ def read_result(
         status = response.status_code
     fault = classify(status, {}, body, secrets)
     if fault.kind is Kind.FILTERED:
-        return Result(key, Reply("", "refusal", 0, 0, 0, 0, 0.0))
+        return Result(key, filtered_reply())
     return Result(key, fault=fault, cause=str(fault))
 
 

@@ -7,8 +7,10 @@ from statistics import fmean
 from typing import Any
 
 from listen_async.analysis.capacity.levels import least_replies
-from listen_async.llm.bodies import Bodies
+from listen_async.llm.budget import Budget
+from listen_async.llm.calls import Calls
 from listen_async.llm.endpoint import Endpoint
+from listen_async.llm.profile import Profile
 from listen_async.store.latency import Load
 from listen_async.study.latency.options import LoadOptions
 from listen_async.study.latency.prompts import Prompt
@@ -50,20 +52,19 @@ def most_requests(options: LoadOptions, models: int) -> int:
     return most
 
 
-def estimate(
-    endpoint: Endpoint, bodies: Bodies, prompts: Iterator[Prompt], calls: int
-) -> dict[str, Any]:
-    """For one model. `most_cost_usd` takes every byte for a token, and every reply to its cap."""
+def estimate(endpoint: Endpoint, prompts: Iterator[Prompt], count: int) -> dict[str, Any]:
+    """What `count` requests to one model are likely to cost, and the most that they can."""
+    calls, price = Calls(endpoint, Profile(endpoint.name), Budget(None)), endpoint.price
     sample = [prompt.request for prompt in islice(prompts, _SAMPLED_PROMPTS)]
-    read, written = map(fmean, zip(*map(bodies.expect, sample), strict=True))
-    cap = max(bodies.encoded(request).cap for request in sample)
-    size = max(len(bodies.body(request, bodies.encoded(request))) for request in sample)
-    written, price = min(cap / 4 if bodies.thinks else written, cap), endpoint.price
+    read, written = map(fmean, zip(*map(calls.bodies.expect, sample), strict=True))
+    prepared = [calls.prepare(request) for request in sample]
+    cap = max(call.encoded.cap for call in prepared)
+    written = cap / 4 if calls.bodies.thinks else min(written, cap)
     return {
         "model": endpoint.model.entry,
-        "calls": calls,
-        "input_tokens": round(calls * read),
-        "output_tokens": round(calls * written),
-        "cost_usd": calls * price.cost(read, written) if price else None,
-        "most_cost_usd": calls * price.worst(size, cap) if price else None,
+        "calls": count,
+        "input_tokens": round(count * read),
+        "output_tokens": round(count * written),
+        "cost_usd": count * price.cost(read, written) if price else None,
+        "most_cost_usd": count * max(call.worst_usd for call in prepared) if price else None,
     }

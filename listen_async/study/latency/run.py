@@ -18,10 +18,7 @@ from listen_async.engine.options import SessionOptions
 from listen_async.engine.session import BaseSession
 from listen_async.errors import BadInput
 from listen_async.gc_tuning import fewer_collections
-from listen_async.llm.bodies import Bodies
 from listen_async.llm.concurrency import available_sockets
-from listen_async.llm.endpoint import Endpoint
-from listen_async.llm.profile import Profile
 from listen_async.llm.usage import Usage
 from listen_async.options import listed, plain
 from listen_async.scenario.load import load_sets
@@ -73,7 +70,7 @@ class LoadTest:
         async with self._session() as session:
             await session.check(self._cells, sending=False)
         cells = [
-            plan.estimate(endpoint, _bodies(endpoint), Prompts().of(own), self._most_requests)
+            plan.estimate(endpoint, Prompts().of(own), self._most_requests)
             for endpoint, own in self._cells_of.items()
         ]
         columns = {name: [cell[name] for cell in cells] for name in cells[0] if name != "model"}
@@ -98,7 +95,6 @@ class LoadTest:
         senders = [
             Sender(
                 endpoint,
-                _bodies(endpoint),
                 prompts.of(cells),
                 session.connect(endpoint, caller)[0],
                 session.budget,
@@ -200,10 +196,6 @@ def _scenarios(given: Any) -> list[Scenario]:
         else:
             scenarios += [s for one in load_sets(spec) for s in one.scenarios.values()]
     return scenarios
-
-
-def _bodies(endpoint: Endpoint) -> Bodies:
-    return Bodies(endpoint, Profile(endpoint.name))
 
 
 def _new_folder() -> Path:

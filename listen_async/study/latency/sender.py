@@ -8,10 +8,11 @@ from time import perf_counter, time
 from msgspec import Struct, field
 
 from listen_async.engine.replicate import read_answer
-from listen_async.llm.bodies import Bodies, Encoded
 from listen_async.llm.budget import Budget
+from listen_async.llm.calls import REFUSALS, Call, Calls, filtered_reply, timed_out
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.faults import Fault, Kind
+from listen_async.llm.profile import Profile
 from listen_async.llm.request import Reply, Request
 from listen_async.llm.tokens import cut_error, is_cut
 from listen_async.llm.transport import Transport
@@ -22,7 +23,7 @@ WARM_UP_REQUESTS = 10  # at most; each setting that the model refuses takes one
 _WARM_UP_REPLIES, _WARM_UP_FAILURES = 2, 3
 _LOADING_S = 10
 # A model that fails like this with no load on it has no latency to measure.
-_HOPELESS = (Kind.UNREACHABLE, Kind.INVALID, Kind.TOO_LONG, Kind.LATE, Kind.LOADING)
+_UNUSABLE = (*REFUSALS, Kind.UNREACHABLE, Kind.LATE, Kind.LOADING)
 
 
 class Sample(Struct, gc=False):
@@ -47,7 +48,6 @@ class Sender:
     def __init__(
         self,
         endpoint: Endpoint,
-        bodies: Bodies,
         prompts: Iterator[Prompt],
         transport: Transport,
         budget: Budget,
@@ -57,58 +57,55 @@ class Sender:
         self.samples: list[Sample] = []  # of the round that is running
         self.stopped = False
         self.unloaded_s = 0.0  # the latency of one request by itself
-        self._endpoint, self._bodies, self._prompts = endpoint, bodies, prompts
+        self._calls, self._prompts = Calls(endpoint, Profile(endpoint.name), budget), prompts
         self._transport, self._budget, self._usage = transport, budget, usage
         self._timeout_s = endpoint.timeout_s
-        self._free = endpoint.provider.local and not endpoint.model.price
         self._highest_cap: int | None = None
         self._forecast_usd = 0.0  # the worst case of a request, before anything was learned
-        self._dearest_usd = 0.0
         self._in_flight = 0
-        self._epoch = time() - perf_counter()  # so that setting the clock cannot bend a round
+        self._epoch = time() - perf_counter()  # so that setting the clock cannot distort a round
 
     async def warm_up(self) -> None:
         """Connect, have the model loaded, and learn which settings it refuses. No later request
         changes what is sent, so all loads are measured alike."""
         latencies, failures, fault = list[float](), 0, None
         for _ in range(WARM_UP_REQUESTS):
-            prompt, encoded = self._next()
-            fault = await self._send(prompt, encoded, "warm-up", None)
+            prompt, call = self._next()
+            self._forecast_usd = self._forecast_usd or call.worst_usd
+            fault = await self._send(prompt, call, "warm-up", None)
             try:
                 if prompt.request.reply:
                     latencies.append(self.samples[-1].latency_s)
                     self._learn(prompt.request, prompt.request.reply)
                 elif fault and fault.kind is Kind.LOADING:
                     await asyncio.sleep(_LOADING_S)
-                elif fault and not self._adapt(fault, prompt.request, encoded):
-                    failures += 1
+                elif fault:
+                    failures += not self._calls.adapt(fault, prompt.request, call.encoded)
+                    self._highest_cap = prompt.request.highest_cap or self._highest_cap
             except Fault as fatal:
                 self._stop(str(fatal))
             if self.stopped or len(latencies) == _WARM_UP_REPLIES or failures == _WARM_UP_FAILURES:
                 break
         self.unloaded_s = min(latencies, default=0.0)
-        if fault and not latencies and fault.kind in _HOPELESS:
+        if fault and not latencies and fault.kind in _UNUSABLE:
             self._stop(str(fault))
-        for note in self._bodies.notes:
+        for note in self._calls.bodies.notes:
             self._usage.note(note)
 
     async def send(self, phase: str, due: float | None = None) -> None:
         """Send the next prompt. With `due`, its times count from that moment."""
         await self._send(*self._next(), phase, due)
 
-    def _next(self) -> tuple[Prompt, Encoded]:
+    def _next(self) -> tuple[Prompt, Call]:
         prompt = next(self._prompts)
-        return prompt, self._bodies.encoded(prompt.request, self._highest_cap)
+        return prompt, self._calls.prepare(prompt.request, self._highest_cap)
 
     async def _send(
-        self, prompt: Prompt, encoded: Encoded, phase: str, due: float | None
+        self, prompt: Prompt, call: Call, phase: str, due: float | None
     ) -> Fault | None:
-        request, price = prompt.request, self._endpoint.price
-        body = self._bodies.body(request, encoded)
-        worst = max(price.worst(len(body), encoded.cap), self._dearest_usd) if price else 0.0
-        self._forecast_usd = self._forecast_usd or worst
-        # To wait for the budget would lower the load unseen, so the measurement ends instead.
-        if self.stopped or not self._budget.try_reserve(worst, whole_cap=True):
+        request = prompt.request
+        # Waiting for the budget would lower the load without saying so, so the run ends instead.
+        if self.stopped or not self._budget.try_reserve(call.worst_usd, whole_cap=True):
             self._usage.over_budget |= not self.stopped
             self.stopped = True
             return None
@@ -123,24 +120,24 @@ class Sender:
             self._epoch + start,
             now - start,
             self._in_flight,
-            encoded.sent,
+            call.encoded.sent,
         )
         self.samples.append(sample)
         fault = None
         try:
             async with asyncio.timeout(self._timeout_s):
-                request.reply = await self._transport.send(request, body)
+                request.reply = await self._transport.send(request, call.body)
         except TimeoutError:
-            fault = Fault(Kind.LATE, f"No reply within {self._timeout_s:g} s (--timeout)")
+            fault = timed_out(self._timeout_s)
         except Fault as error:
             if error.kind is Kind.FILTERED:
-                request.reply = Reply("", "refusal", 0, 0, 0, 0, 0.0)
+                request.reply = filtered_reply()
             else:
                 fault = error
         finally:
             sample.latency_s = perf_counter() - start
             self._in_flight -= 1
-            self._settle(worst, request.reply, fault)
+            self._calls.settle(call, self._usage, request.reply, fault)
 
         if request.reply:
             self._accept(sample, prompt, request.reply)
@@ -150,15 +147,6 @@ class Sender:
             if fault.kind is Kind.FATAL:
                 self._stop(str(fault))
         return fault
-
-    def _settle(self, worst: float, reply: Reply | None, fault: Fault | None) -> None:
-        if reply and self._free:
-            reply.cost_usd = 0.0
-        lost = reply is None and (fault is None or fault.maybe_billed)
-        cost = self._usage.charge(worst, reply, lost=lost)
-        self._budget.settle(worst, cost)
-        if cost and cost > worst:  # the provider bills more than its price and the cap allow
-            self._dearest_usd = 2 * cost
 
     def _accept(self, sample: Sample, prompt: Prompt, reply: Reply) -> None:
         self._usage.calls += 1
@@ -170,7 +158,7 @@ class Sender:
 
     def _learn(self, request: Request, reply: Reply) -> None:
         """Raises a fatal `Fault` if going on would waste money."""
-        self._bodies.learn(request, reply)
+        self._calls.bodies.learn(request, reply)
         if is_cut(request):
             raise Fault(Kind.FATAL, cut_error(request))
         if self._budget.cap == math.inf and (reply.cost_usd or 0) > self._forecast_usd > 0:
@@ -180,14 +168,7 @@ class Sender:
                 "happens with a model that thinks first. Give --budget or --max-tokens to go on",
             )
 
-    def _adapt(self, fault: Fault, request: Request, encoded: Encoded) -> bool:
-        """Whether later requests will be sent differently. Raises a fatal `Fault`."""
-        refused = fault.kind in (Kind.INVALID, Kind.TOO_LONG)
-        adapted = refused and self._bodies.adapt(fault, request, encoded)
-        self._highest_cap = request.highest_cap or self._highest_cap
-        return adapted
-
     def _stop(self, cause: str) -> None:
         if not self.stopped:
             self.stopped = True
-            self._usage.problems.append(f"{self.name} was stopped. {cause.rstrip('.')}.")
+            self._usage.stopped(self.name, cause)

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from listen_async.engine.backends.base import Done
 from listen_async.llm.batch.api import Status
-from listen_async.llm.batch.formats import Format, Result, format_of
+from listen_async.llm.batch.formats import Format, Result, formats_of
 from listen_async.llm.batch.journal import BatchJob
 from listen_async.llm.batch.pricing import batch_price
 from listen_async.llm.bodies import Bodies, Encoded
@@ -70,7 +70,7 @@ class Lines:
         return body
 
     def format(self, line: Line) -> Format:
-        return format_of(self._endpoint, self._bodies.encoded(line.request))
+        return formats_of(self._endpoint)[self._bodies.encoded(line.request).route]
 
     def worst_usd(self, line: Line) -> float:
         self.body(line)
