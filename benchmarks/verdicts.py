@@ -15,7 +15,7 @@ from listen_async.analysis.cells import CellSummary
 from listen_async.analysis.compare.matching import match_latest_first
 from listen_async.analysis.compare.regressions import setting_changes
 from listen_async.analysis.leaderboard import leaderboard
-from listen_async.analysis.overall import overall
+from listen_async.analysis.overall import Overall, overall
 from listen_async.analysis.scores import Picks, score
 from listen_async.axes import NAMES
 from listen_async.scenario.scenario import Ranking, Scenario
@@ -36,9 +36,12 @@ def own_strengths(settings: int) -> Rates:
     return lambda random, preferences: random.beta(0.5, 0.5, (settings, preferences))
 
 
-def rare_collapse(random: np.random.Generator, preferences: int) -> np.ndarray:
-    """Equal on average, but one is always right on nine preferences in ten, and never on one."""
-    return np.array([np.full(preferences, 0.9), random.random(preferences) < 0.9])
+def collapses(chance: float) -> Rates:
+    """Equal on average, but the second is always right, except that on a share `chance` of the
+    preferences it never is."""
+    return lambda random, preferences: np.array(
+        [np.full(preferences, 1 - chance), random.random(preferences) >= chance]
+    )
 
 
 def draw(random: np.random.Generator, rates: np.ndarray, replicates: int) -> list[CellSummary]:
@@ -61,13 +64,25 @@ def any_shown(cells: Sequence[CellSummary]) -> bool:
     return any(one.shown for one in overall(leaderboard(cells)))
 
 
+def any_shown_or_wins(cells: Sequence[CellSummary]) -> bool:
+    return any(one.shown or one.shown_wins for one in overall(leaderboard(cells)))
+
+
 def any_shown_here(cells: Sequence[CellSummary]) -> bool:
     return any(one.shown_here for one in overall(leaderboard(cells)))
 
 
-def first_beats_second(cells: Sequence[CellSummary]) -> bool:
+def first_leads(cells: Sequence[CellSummary]) -> list[Overall]:
     found = overall(leaderboard(cells))
-    return any(o.shown and o.difference < 0 for o in found if (o.a, o.b) == ("0", "1"))
+    return [one for one in found if (one.a, one.b) == ("0", "1") and one.difference < 0]
+
+
+def first_beats_second(cells: Sequence[CellSummary]) -> bool:
+    return any(one.shown for one in first_leads(cells))
+
+
+def first_beats_or_wins(cells: Sequence[CellSummary]) -> bool:
+    return any(one.shown or one.shown_wins for one in first_leads(cells))
 
 
 def second_regresses(cells: Sequence[CellSummary]) -> bool:
@@ -90,36 +105,56 @@ def share(found: Callable[..., bool], rates: Rates, size: tuple[int, int], trial
     return float(np.mean([found(cells) for cells in samples]))
 
 
-CASES = [
-    ("Any difference shown", "2 settings, both 0.65", any_shown, steady(0.65, 0.65), (40, 3)),
-    ("Any difference shown", "6 settings, all 0.65", any_shown, steady(*[0.65] * 6), (40, 3)),
-    ("Any difference shown", "2 equal, with own strengths", any_shown, own_strengths(2), (10, 50)),
-    ("Any difference shown", "2 equal, one rarely collapses", any_shown, rare_collapse, (40, 3)),
-    ("Any difference shown", "2 equal, one rarely collapses", any_shown, rare_collapse, (10, 50)),
-    ("Shown on these alone", "2 settings, both 0.65", any_shown_here, steady(0.65, 0.65), (3, 50)),
-    ("`compare` fails", "0.65, then 0.65", second_regresses, steady(0.65, 0.65), (40, 3)),
-    ("`compare` fails", "0.65, then 0.65", second_regresses, steady(0.65, 0.65), (6, 50)),
-    ("0.8 told from 0.5", "2 settings", first_beats_second, steady(0.8, 0.5), (40, 3)),
-    (
-        "0.8 told from 0.5",
-        "with 4 more at 0.65",
-        first_beats_second,
-        steady(0.8, 0.5, *[0.65] * 4),
-        (40, 3),
-    ),
-    ("`compare` fails", "0.8, then 0.5", second_regresses, steady(0.8, 0.5), (40, 3)),
-    ("`compare` fails", "0.8, then 0.5", second_regresses, steady(0.8, 0.5), (1, 50)),
+FINDINGS = {
+    any_shown: "A lower mean",
+    any_shown_or_wins: "A lower mean, or more wins",
+    any_shown_here: "A lower mean on these alone",
+    first_beats_second: "0.8 has the lower mean",
+    first_beats_or_wins: "0.8 has the lower mean, or more wins",
+    second_regresses: "`compare` fails",
+}
+RATES = {
+    "2 settings, both 0.65": steady(0.65, 0.65),
+    "6 settings, all 0.65": steady(*[0.65] * 6),
+    "2 equal, with own strengths": own_strengths(2),
+    "2 equal, one collapses on 10%": collapses(0.1),
+    "2 equal, one collapses on 30%": collapses(0.3),
+    "0.8 and 0.5": steady(0.8, 0.5),
+    "0.8, 0.5 and 4 at 0.65": steady(0.8, 0.5, *[0.65] * 4),
+}
+# Each case is a finding, the true hit rates, and the numbers of preferences and replicates.
+NOTHING_TO_FIND = [
+    (any_shown_or_wins, "2 settings, both 0.65", (40, 3)),
+    (any_shown_or_wins, "2 settings, both 0.65", (128, 3)),
+    (any_shown_or_wins, "6 settings, all 0.65", (40, 3)),
+    (any_shown_or_wins, "2 equal, with own strengths", (10, 50)),
+    (any_shown, "2 equal, one collapses on 10%", (40, 3)),
+    (any_shown, "2 equal, one collapses on 10%", (10, 50)),
+    (any_shown, "2 equal, one collapses on 10%", (40, 50)),
+    (any_shown, "2 equal, one collapses on 30%", (15, 50)),
+    (any_shown_here, "2 settings, both 0.65", (3, 50)),
+    (second_regresses, "2 settings, both 0.65", (40, 3)),
+    (second_regresses, "2 settings, both 0.65", (6, 50)),
+]
+SOMETHING_TO_FIND = [
+    (first_beats_second, "0.8 and 0.5", (40, 3)),
+    (first_beats_second, "0.8, 0.5 and 4 at 0.65", (40, 3)),
+    (first_beats_or_wins, "0.8, 0.5 and 4 at 0.65", (40, 3)),
+    (first_beats_second, "0.8 and 0.5", (12, 10)),
+    (first_beats_or_wins, "0.8 and 0.5", (12, 10)),
+    (second_regresses, "0.8 and 0.5", (40, 3)),
+    (second_regresses, "0.8 and 0.5", (1, 50)),
 ]
 
 
 def main(trials: int = 1000) -> None:
-    rows = (
-        [finding, truth, *size, f"{share(found, rates, size, trials):.1%}"]
-        for finding, truth, found, rates, size in CASES
-    )
-    print_table(
-        ["Finding", "True hit rates", "Preferences", "Replicates", f"Of {trials:,} trials"], rows
-    )
+    header = ["Finding", "True hit rates", "Preferences", "Replicates", f"Of {trials:,} trials"]
+    for cases in NOTHING_TO_FIND, SOMETHING_TO_FIND:
+        rows = (
+            [FINDINGS[found], truth, *size, f"{share(found, RATES[truth], size, trials):.1%}"]
+            for found, truth, size in cases
+        )
+        print_table(header, rows)
 
 
 if __name__ == "__main__":

@@ -118,8 +118,14 @@ class _Reader:
         if "error" in self.get(dict):
             self.fail(["error"], f"the command that wrote it failed ({self.data['error']!s:.200})")
         cells = self.get(list, "cells")
+        if "picks" not in self.data and "comparisons" in self.data:
+            raise BadInput(
+                f"{self.path} is a report from release 0.1, which saved no replicate's pick, so a "
+                "loss cannot be told from noise. Its run folder still opens: give that instead, or "
+                "save it again with `listen-async report RUN --json > FILE`. Neither makes a call."
+            )
         if "picks" not in self.data:
-            self.fail([], "it has no picks, so `bench --json` or a release before 0.2 wrote it")
+            self.fail([], "it has no picks, as in the output of `bench --json`")
         check_version(self.data.get("format"), FORMAT, self.path)
         runs = range(len(self.get(list, "unfinished")))
         missing = sum(self.get(int, "unfinished", place, "missing") for place in runs)

@@ -131,7 +131,7 @@ def summarise_cell(pool: Pool, place: int, scenario: Scenario, timings: Timings)
         # A try that the provider cut short adds its time, but is not a replicate to divide by.
         seconds=float(np.nansum(rows["seconds"])) / timed if timed else None,
         queued_s=float(np.nansum(rows["queued_s"])),
-        simulated=axes["model"] == "simulated",
+        simulated=axes["model"] == "simulated" and pool.asked_simulated_judge,
         synthetic=scenario.synthetic,
         error=list(pool.errors)[np.bincount(errors).argmax()] if len(errors) else None,
         **figures,

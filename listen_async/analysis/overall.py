@@ -1,6 +1,11 @@
 """Differences between two settings over all the preferences that both ran.
 
 The preference is the unit of evidence: each gives one difference, however many replicates it has.
+Three claims are tested, and each has its own p:
+
+- `shown`: one setting has the lower mean NAR, on other preferences like these too.
+- `shown_wins`: it wins more such preferences than it loses. A rare large loss may cancel that.
+- `shown_here`: it has the lower mean NAR on these very preferences.
 """
 
 from collections.abc import Sequence
@@ -48,6 +53,8 @@ class Overall:
     p: float
     p_holm: float = 1
     shown: bool = False
+    p_wins: float
+    shown_wins: bool = False
     p_here: float
     shown_here: bool = False
     differs_most: list[Case]
@@ -63,6 +70,11 @@ class Overall:
         finding = f"no difference shown between {self.a} and {self.b}"
         if self.shown:
             finding = f"{lower} has a lower NAR than {higher}, by {gap}"
+        elif self.shown_wins:
+            finding = (
+                f"{lower} wins more preferences than it loses to {higher}, but a rare large loss "
+                f"could cancel its lead of {gap} in mean NAR"
+            )
         elif self.shown_here:
             finding += f" in general, though on these alone {lower} has the lower NAR, by {gap}"
         facts = [f"{lower} is better on {won:,} and worse on {lost:,}"]
@@ -101,11 +113,12 @@ def overall(entries: Sequence[Entry]) -> list[Overall]:
             wanted.setdefault(frozenset((ranked[0], other)), ("", ranked[0], other))
         family = comb(len(group), 2)
         tested = [one for pair in wanted.values() if (one := _difference(*pair, shown))]
-        general = statistics.holm([one.p for one in tested], family)
+        means = statistics.holm([one.p for one in tested], family)
+        wins = statistics.holm([one.p_wins for one in tested], family)
         here = statistics.holm([one.p_here for one in tested], family)
         found += [
-            replace(one, p_holm=p, shown=p <= ALPHA, shown_here=p_here <= ALPHA)
-            for one, p, p_here in zip(tested, general, here, strict=True)
+            replace(one, p_holm=p, shown=p <= ALPHA, shown_wins=w <= ALPHA, shown_here=h <= ALPHA)
+            for one, p, w, h in zip(tested, means, wins, here, strict=True)
         ]
     return found
 
@@ -116,7 +129,7 @@ def _difference(axis: str, a: Entry, b: Entry, shown: set[str]) -> Overall | Non
         return None
     differences = np.array([(left.nar or 0) - (right.nar or 0) for left, right in cells]).round(12)
     bounds = [left.nar_bound for left, _ in cells]
-    low, high = statistics.sign_flip_interval(differences, max(bounds))
+    low, high = statistics.bounded_interval(differences, -max(bounds), max(bounds))
     replicates = [left.picks.minus(right.picks)[1] for left, right in cells]
     cases = []
     for place in np.argsort(-np.abs(differences), kind="stable")[:_CASES].tolist():
@@ -135,7 +148,8 @@ def _difference(axis: str, a: Entry, b: Entry, shown: set[str]) -> Overall | Non
         difference=float(differences.mean()),
         low=low,
         high=high,
-        p=statistics.sign_flip_p(differences),
+        p=statistics.bounded_p(differences, max(bounds)),
+        p_wins=statistics.wins_p(differences),
         p_here=statistics.pooled_p(replicates, bounds),
         differs_most=cases,
         simulated=a.simulated,

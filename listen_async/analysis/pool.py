@@ -7,6 +7,7 @@ and is kept. A copy, which rests on the very same replies, counts once.
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -72,6 +73,12 @@ class Pool:
         self._keep(self._distinct())
         edges = np.searchsorted(self.results["cell"], np.arange(len(self.cells) + 1))
         self.spans = [slice(start, stop) for start, stop in pairwise(edges.tolist())]
+
+    @cached_property
+    def asked_simulated_judge(self) -> bool:
+        """Baselines run under the simulated model by default, but they ask it nothing."""
+        places = [place for place, cell in enumerate(self.cells) if cell["model"] == "simulated"]
+        return any(self.results["calls"][self.spans[place]].any() for place in places)
 
     def replicates(self, cell: int) -> Columns:
         return {name: values[self.spans[cell]] for name, values in self.results.items()}

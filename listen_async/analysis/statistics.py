@@ -17,7 +17,7 @@ _TAILS = (ALPHA / 2, 1 - ALPHA / 2)
 
 
 def bounded_p(differences: Floats, bound: float) -> float:
-    """The two-sided p for a mean of zero over replicates, none of which can differ by over `bound`.
+    """The two-sided p for a mean of zero, where no difference can be larger than `bound`.
 
     NAR is mostly hit or miss, so a small steady lead may only mean that a rare miss has not come
     up yet. A t-test or a permutation test takes that for a finding. Gaffke's test adds one pair of
@@ -74,8 +74,20 @@ def sign_flip_p(differences: Floats) -> float:
     return min(1.0, 2 * float(chances.sum()))
 
 
+def wins_p(differences: Floats) -> float:
+    """The two-sided p for the side with the lower mean winning more pairs than it loses.
+
+    This is the sign test, which holds however large a rare loss may be. The permutation test must
+    agree, so that this and `bounded_p` do not each add false findings between identical settings.
+    """
+    signs = np.sign(differences)
+    if signs.sum() * differences.sum() <= 0:
+        return 1.0
+    return max(sign_flip_p(signs), sign_flip_p(differences))
+
+
 def preferences_needed(comparisons: int) -> int:
-    """The fewest preferences on which `sign_flip_p` can show anything, after `holm`."""
+    """The fewest preferences on which a test can show anything, after `holm`."""
     return math.ceil(math.log2(2 * max(comparisons, 1) / ALPHA))
 
 
@@ -117,18 +129,6 @@ def bounded_interval(values: Floats, least: float, most: float) -> tuple[float, 
     high = np.quantile((sums + weights[:, 0] * most) / total, _TAILS[1])
     mean = float(values.mean())
     return min(max(float(low), least), mean), max(min(float(high), most), mean)
-
-
-def sign_flip_interval(differences: Floats, bound: float) -> tuple[float, float]:
-    """The 95% interval that goes with `sign_flip_p`: the middle of the means of random subsets
-    (Hartigan, 1969). With too few or only equal differences, it is the bounded interval."""
-    if len(differences) >= FEWEST:
-        chosen = _exponentials(len(differences) + 1)[:, 1:] > math.log(2)  # a fair coin
-        chosen = chosen[chosen.any(axis=1)]
-        low, high = np.quantile(chosen @ differences / chosen.sum(axis=1), _TAILS).round(12)
-        if low < high:
-            return float(low), float(high)
-    return bounded_interval(differences, -bound, bound)
 
 
 @lru_cache(maxsize=2)

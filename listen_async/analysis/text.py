@@ -51,13 +51,13 @@ def verdict_lines(summary: Summary) -> list[str]:
     return lines
 
 
-def case_lines(summary: Summary) -> list[str]:
+def case_lines(summary: Summary, most: int | None) -> list[str]:
     """Where the best setting and its rival differ most, with the commands that show why."""
     verdict = summary.verdict
     if not verdict or not verdict.rival or not verdict.differs_most:
         return []
     lines = [f"Where {quoted(verdict.best)} and {quoted(verdict.rival)} differ most:"]
-    for case in verdict.differs_most:
+    for case in verdict.differs_most[:most]:
         lines.append(f"  {case.scenario}: {quoted(case.worse)} is worse by {gap(case.difference)}")
         lines.append(f"    {case.show}")
     return lines

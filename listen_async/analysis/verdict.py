@@ -17,7 +17,8 @@ class Verdict:
     """Settings are named by their labels on the leaderboard."""
 
     best: str
-    tied: list[str]  # not shown to be worse than the best
+    tied: list[str]  # not shown to be worse than the best in any way
+    usually_worse: list[str]  # shown to lose more preferences than they win, but not in mean NAR
     cheapest: str | None  # among the best and the tied that ask a model, where a price is known
     general: bool  # False where the preferences are so few that it speaks of them alone
     sentence: str
@@ -38,23 +39,27 @@ def verdict(entries: Sequence[Entry], differences: Sequence[Overall]) -> Verdict
     needed = preferences_needed(comb(len(others) + 1, 2))
     general = max((one.preferences for one in against.values()), default=0) >= needed
 
-    def beaten(other: Entry, *, here: bool) -> bool:
-        one = against[other]
-        leads = (one.difference < 0) == (one.entries[0] is best)
-        return leads and (one.shown_here if here else one.shown)
-
-    tied = [other for other in against if not beaten(other, here=not general)]
+    # Where the settings ran different preferences, the best may trail on those that two share.
+    leads = {e: t for e, t in against.items() if (t.difference < 0) == (t.entries[0] is best)}
+    worse = {e for e, test in leads.items() if (test.shown if general else test.shown_here)}
+    usually_worse = [e for e, test in leads.items() if test.shown_wins and e not in worse]
+    tied = [e for e in against if e not in worse and e not in usually_worse]
     # A baseline costs nothing, but with little evidence that is no reason to pick at random.
     candidates = [entry for entry in (best, *tied) if entry.asks]
     priced = [entry for entry in candidates if entry.cost_per_pick_usd is not None]
     cheapest = min(priced, key=lambda entry: entry.cost_per_pick_usd or 0, default=None)
 
-    said = [_finding(best, tied, len(against), general)]
+    said = [_finding(best, tied, len(worse), len(against), general)]
     if best.hit_rate == 0:
         said.append("No setting picked a ranked row, so none does better than chance.")
     if tied and len(candidates) > 1 and not best.simulated:
         said.append(_cheapest(cheapest, priced, [best, *tied]))
-    if general and (close := [other.label for other in tied if beaten(other, here=True)]):
+    if usually_worse:
+        said.append(
+            f"Against {listed([e.label for e in usually_worse])}, {quoted(best.label)} wins more "
+            "preferences than it loses, but a rare large loss could cancel its lead in mean NAR."
+        )
+    if close := [e.label for e in tied if e in leads and leads[e].shown_here]:
         said.append(f"On these preferences alone, it does beat {listed(close)}.")
     if against and not general:
         said.append(f"A verdict that holds for other preferences takes at least {needed} of them.")
@@ -66,6 +71,7 @@ def verdict(entries: Sequence[Entry], differences: Sequence[Overall]) -> Verdict
     return Verdict(
         best.label,
         [entry.label for entry in tied],
+        [entry.label for entry in usually_worse],
         cheapest.label if cheapest else None,
         general,
         " ".join(said),
@@ -74,7 +80,7 @@ def verdict(entries: Sequence[Entry], differences: Sequence[Overall]) -> Verdict
     )
 
 
-def _finding(best: Entry, tied: Sequence[Entry], compared: int, general: bool) -> str:
+def _finding(best: Entry, tied: Sequence[Entry], worse: int, compared: int, general: bool) -> str:
     name, nar = quoted(best.label), f"{best.nar:.3f}"
     where = f"Over {count(best.preferences, 'preference')}"
     if not compared:
@@ -84,8 +90,10 @@ def _finding(best: Entry, tied: Sequence[Entry], compared: int, general: bool) -
             f"these {best.preferences} preferences" if best.preferences > 1 else "this preference"
         )
         where = f"On {these} alone"
-    if not tied:
+    if worse == compared:
         return f"{where}, {name} is best: its NAR of {nar} is shown to be lower than any other's."
+    if not tied:
+        return f"{where}, {name} leads with a NAR of {nar}."
     if all(entry.nar == best.nar for entry in tied):
         return f"{where}, {listed([e.label for e in (best, *tied)])} have the same NAR, {nar}."
     others = f"{listed([entry.label for entry in tied])} cannot"

@@ -56,5 +56,5 @@ def command(output: Output, base: str, new: str, **options: Any) -> bool:
     output.table(text.pick_rows(data, _MOST_PICKS), words=4)
     if len(result.changes) > _MOST_PICKS:
         output.say(f"Those are the worst {_MOST_PICKS} changes, and --json lists them all.")
-    output.say(*result.notes, text.headline(data), *result.reasons)
+    output.say(*result.notes, *text.conclusion(data))
     return not result.regressed

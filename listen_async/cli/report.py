@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from listen_async.analysis.summary import Summary
     from listen_async.cli.output import Output
 
-_MOST_CELLS = 60  # more than this would push the leaderboard far off the screen
+# Longer tables of cells than these would push the leaderboard far off the screen.
+_MOST_CELLS, _MOST_CELLS_IN_BRIEF = 60, 12
 _MOST_COLUMNS = 10  # settings side by side
 _KEY = "NAR is a pick's place in the true order over the number of rows: lower is better."
 
@@ -29,7 +30,7 @@ def command(output: Output, runs: tuple[str, ...], out: str | None) -> None:
     if output.as_json:
         output.json(found.to_dict())
     if isinstance(found, Report):
-        print_summary(output, found.summary)
+        print_summary(output, found.summary, brief=False)
         output.say(*found.notes)
         for run in found.summary.unfinished:
             left = f"{run.missing:,} of {run.asked:,} replicates are still to do"
@@ -40,8 +41,11 @@ def command(output: Output, runs: tuple[str, ...], out: str | None) -> None:
     output.say(f"The report is {found.path}", wrap=False)
 
 
-def print_summary(output: Output, summary: Summary) -> None:
-    """The leaderboard and its verdict, and then the cells, if they are few."""
+def print_summary(output: Output, summary: Summary, *, brief: bool = True) -> None:
+    """The leaderboard and its verdict, and then the cells, if they are few.
+
+    `bench` ends with the brief form, which fits one screen and leaves the details to `report`.
+    """
     from listen_async.analysis import text
 
     if output.as_json:
@@ -49,16 +53,18 @@ def print_summary(output: Output, summary: Summary) -> None:
     output.table(text.leaderboard_rows(summary), words=1, keep=8)
     if verdict := text.verdict_lines(summary):
         output.say(*verdict, _KEY, "")
-    if cases := text.case_lines(summary):
+    if cases := text.case_lines(summary, most=1 if brief else None):
         output.say(*cases, "", wrap=False)
     output.table(text.tag_rows(summary, _MOST_COLUMNS), words=1, keep=2)
-    if len(summary.cells) > _MOST_CELLS:
-        output.say(f"The report's page and --json list each of the {len(summary.cells):,} cells.")
-        return
-    paid = [cell for cell in summary.cells if cell.calls and not cell.simulated]
-    for rows, first, keep in (
-        (text.quality_rows(summary.cells), "NAR ± 2 SE", 4),
-        (text.usage_rows(paid), "calls", 2),
-    ):
-        words = rows[0].index(first)
-        output.table(rows, words=words, keep=words + keep)
+
+    def cell_table(rows: list[list[str]], first_figure: str, figures_kept: int) -> None:
+        words = rows[0].index(first_figure)
+        output.table(rows, words=words, keep=words + figures_kept)
+
+    cells = summary.cells
+    if len(cells) <= (_MOST_CELLS_IN_BRIEF if brief else _MOST_CELLS):
+        cell_table(text.quality_rows(cells), "NAR ± 2 SE", 4)
+    elif not brief:
+        output.say(f"The report's page and --json list each of the {len(cells):,} cells.")
+    if len(cells) <= _MOST_CELLS:
+        cell_table(text.usage_rows([c for c in cells if c.calls and not c.simulated]), "calls", 2)

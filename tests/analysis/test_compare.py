@@ -101,7 +101,9 @@ def test_an_unfinished_run_fails():
     shard = cell([0])
     folder(Path("new"), shard, asked={shard[0]["results"][0]["cell"]: 3})
     result = compare(folder(Path("base"), shard).path, "new")
-    assert result.reasons == ["The new run is unfinished, with 2 replicates still to do."]
+    (reason,) = result.reasons
+    assert reason.startswith("The new run is unfinished, with 2 replicates still to do.")
+    assert f"Regressed. {reason}" in run("compare", "base", "new", status=1).stdout
 
 
 def test_a_changed_or_lost_ranking_is_not_passed_over():
@@ -118,7 +120,7 @@ def test_changed_picks_are_listed_worst_first_and_markdown_keeps_text_as_text():
         (0, 1, 0),
     ]
     text = Path("out/pr.md").read_text("utf-8")
-    assert text.startswith("### listen-async: Regressed. 2 picks changed.")
+    assert text.startswith("### listen-async: Regressed\n\n- ") and "2 picks changed" in text
     assert "a\\|b \\<img\\> \\[x\\]" in text and "no usable answer" in text
     assert not re.search(r"@all|http://|^# z", text, re.MULTILINE)
 
@@ -155,7 +157,8 @@ def test_a_bad_baseline_is_named_with_its_line():
         text.replace('"n": 1', "<<<<<<< HEAD"): "line {}: it is not valid".format(line('"n"')),
         text.replace('"n": 1', '"n": "one"'): r"line {}: cells\[0\].n should".format(line('"n"')),
         text.replace('"n": 1,', ""): r"cells\[0\] has no 'n'",
-        text.replace('"picks"', '"x"'): "it has no picks",
+        '{"cells": []}': "it has no picks",
+        text.replace('"picks"', '"x"'): "from release 0.1.*Its run folder still opens",
         text.replace('"format": 1', '"format": 9'): "newer than this release",
     }.items():
         Path("base.json").write_text(spoilt)
@@ -193,7 +196,7 @@ def test_the_command():
     folder(Path("base"), cell([0] * 8))
     folder(Path("new"), cell([WRONG] * 8))
     Path("base.json").write_text(run("report", "base", "--json").stdout)
-    assert "Regressed. 8 picks changed." in run("compare", "base.json", "new", status=1).stdout
+    assert "Regressed. utility: NAR rose" in run("compare", "base.json", "new", status=1).stdout
     assert run_json("compare", "new", "base", "--max-cost-increase", "5%")["regressed"] is False
     assert "not a run folder" in run("compare", "base", ".", status=2).stderr
 

@@ -55,12 +55,33 @@ def test_a_lead_that_no_single_preference_shows_is_shown_over_all(tmp_path):
     (one,) = found.to_dict()["overall"]
     assert (one["axis"], one["a"], one["b"], one["preferences"]) == ("model", "a", "b", 30)
     assert (one["a_better"], one["b_better"], one["shown"]) == (7, 23, True)
-    assert one["p"] == pytest.approx(0.0052229, rel=1e-4)  # the sign test's, for 23 of 30
+    assert one["p_wins"] == pytest.approx(0.0052229, rel=1e-4)  # the sign test's, for 23 of 30
     assert 0 < one["low"] < one["difference"] == pytest.approx(16 / 90 * 0.51)
     assert one["sentence"].startswith(
         "Over 30 preferences, b has a lower NAR than a, by 0.091 (b is"
     )
     assert found.verdict.sentence.startswith("Over 30 preferences, b is best")
+
+
+def test_a_small_steady_lead_is_claimed_for_most_preferences_and_not_for_the_mean(tmp_path):
+    found = summary(
+        tmp_path,
+        preferences(*[[0]] * 10, model="a", cost_usd=1.0),
+        preferences(*[[1]] * 10, model="b", cost_usd=0.1),
+    )
+    (one,) = found.overall
+    assert (one.shown, one.shown_wins) == (False, True) and one.low < 0 < one.high
+    assert "a wins more preferences than it loses to b, but" in one.sentence
+    verdict = found.verdict
+    assert (verdict.tied, verdict.usually_worse, verdict.cheapest) == ([], ["b"], "a")
+    assert verdict.sentence == (
+        "Over 10 preferences, a leads with a NAR of 0.010. Against b, a wins more preferences than "
+        "it loses, but a rare large loss could cancel its lead in mean NAR."
+    )
+
+
+def test_a_collapse_that_the_sample_lacks_makes_no_false_positive():
+    assert verdicts.share(verdicts.any_shown, verdicts.collapses(0.1), (10, 50), 100) <= 0.05
 
 
 def test_the_verdict_names_the_ties_and_the_cheapest_of_them(tmp_path):
@@ -126,6 +147,18 @@ def test_a_simulated_judge_never_leads_and_a_baseline_is_listed_once(tmp_path):
     assert "simulated" not in found.verdict.sentence and len(found.overall) == 3
 
 
+def test_baselines_alone_are_not_called_simulated():
+    done = bench(scenarios="flats", algorithms=["zscore", "random"], out="run")
+    page = listen_async.report("run").path.read_text("utf-8")
+    said = [*done.notes, *listen_async.compare("run", "run").notes, page]
+    assert "simulated" not in " ".join(said).lower()
+
+
+def test_the_first_sweep_fits_one_screen_and_its_report_lists_the_cells():
+    assert len(run("bench", "--replicates=1", "--out=run").stdout.splitlines()) <= 20
+    assert run("report", "run").stdout.count("\nflats:soft ") == 5
+
+
 def test_kinds_and_the_ceiling(tmp_path):
     scenarios = [
         replace(SOFT, name="t:0", tags=("dates", "tiers"), ceiling=0.1),
@@ -159,7 +192,9 @@ def test_the_leaderboard_comes_first_and_its_show_command_works():
 
 def test_false_positives_are_rare_and_a_real_gap_is_found():
     equal, apart = verdicts.steady(0.65, 0.65), verdicts.steady(0.8, 0.5)
-    assert verdicts.share(verdicts.any_shown, verdicts.own_strengths(4), (12, 5), 100) <= 0.05
+    assert (
+        verdicts.share(verdicts.any_shown_or_wins, verdicts.own_strengths(4), (12, 5), 100) <= 0.05
+    )
     assert verdicts.share(verdicts.second_regresses, equal, (10, 5), 200) <= 0.05
     assert verdicts.share(verdicts.first_beats_second, apart, (40, 3), 50) >= 0.9
 
@@ -167,7 +202,7 @@ def test_false_positives_are_rare_and_a_real_gap_is_found():
 def test_the_correction_counts_every_pair_of_settings(tmp_path):
     grid = [{"model": m, "temperature": t} for m in "ab" for t in (0.0, 1.0)]
     found = summary(tmp_path, *(right_on(9 * (n == 0), 9, **axes) for n, axes in enumerate(grid)))
-    assert min(one.p_holm for one in found.overall) == pytest.approx(6 * 2 / 2**9)
+    assert min(one.p_holm for one in found.overall) == pytest.approx(6 * 2 / 2**9, rel=0.08)
 
 
 def test_a_setting_that_beats_the_leader_where_both_ran_is_not_called_worse(tmp_path):

@@ -10,8 +10,8 @@ from listen_async.analysis.statistics import (
     bounded_p,
     holm,
     pooled_p,
-    sign_flip_interval,
     sign_flip_p,
+    wins_p,
 )
 
 
@@ -93,11 +93,17 @@ def test_the_sign_flip_p_is_that_of_trying_every_choice_of_signs(seed):
     )
 
 
-def test_the_sign_flip_interval_agrees_with_the_test_and_covers_the_truth():
+def test_the_bounded_interval_agrees_with_the_test_and_covers_the_truth():
     samples = np.random.default_rng(0).choice([-0.5, 0.0, 0.5], (300, 40), p=[0.2, 0.4, 0.4])
-    low, high = np.transpose([sign_flip_interval(sample, 0.5) for sample in samples])
-    assert np.mean((low <= 0.1) & (high >= 0.1)) >= 0.93
-    assert np.mean((low > 0) == [sign_flip_p(sample) <= 0.05 for sample in samples]) >= 0.98
+    low, high = np.transpose([bounded_interval(sample, -0.5, 0.5) for sample in samples])
+    assert np.mean((low <= 0.1) & (high >= 0.1)) >= 0.95
+    assert np.mean((low > 0) == [bounded_p(sample, 0.5) <= 0.05 for sample in samples]) >= 0.97
+
+
+def test_wins_count_only_for_the_side_with_the_lower_mean():
+    assert wins_p(np.repeat([0.01, -0.01], [23, 7])) == pytest.approx(0.0052229, rel=1e-4)
+    assert wins_p(np.repeat([0.01, -0.5], [23, 7])) == 1
+    assert wins_p(np.repeat([0.01, -0.2], [29, 1])) > 0.05
 
 
 @pytest.mark.parametrize(

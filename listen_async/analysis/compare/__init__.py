@@ -136,6 +136,11 @@ def _missing(before: Baseline, matches: Sequence[Match]) -> list[SavedCell]:
 def _incomplete(
     before: Baseline, after: Baseline, missing: list[SavedCell], matches: Sequence[Match]
 ) -> Iterator[str]:
+    if after.missing:  # first, since it is the likely cause of missing cells too
+        yield (
+            f"The new run is unfinished, with {count(after.missing, 'replicate')} still to do. "
+            "Run its command again to finish it."
+        )
     varied = settings.varying([cell.axes for cell in (*before.cells, *after.cells)])
     if missing:
         names = [settings.label(cell.axes, {"scenario", "algorithm", *varied}) for cell in missing]
@@ -145,8 +150,6 @@ def _incomplete(
             f"No cell matches: the runs vary in {', '.join(varied)}. Cells match where they have "
             "the same scenario and differ in one other axis at most."
         )
-    if after.missing:
-        yield f"The new run is unfinished, with {count(after.missing, 'replicate')} still to do."
 
 
 def _picks(setting: str, old: SavedCell, new: SavedCell) -> Iterator[dict[str, Any]]:
@@ -184,5 +187,5 @@ def _notes(
         yield f"The baseline has nothing to compare with for {count(added, 'new cell')}."
     if before.missing:
         yield f"The baseline is unfinished, with {count(before.missing, 'replicate')} still to do."
-    if any(cell.axes["model"] == "simulated" for pair in pairs for cell in pair):
+    if any(cell.calls and cell.axes["model"] == "simulated" for pair in pairs for cell in pair):
         yield "Simulated: this judge knows the answers, so its scores say nothing about a model."

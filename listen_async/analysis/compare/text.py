@@ -13,9 +13,12 @@ _MOST_ROWS = 40  # in each part, since GitHub refuses a comment of over 65,536 c
 _MOST_CHARACTERS = 120  # in a table's cell
 
 
-def headline(result: Result) -> str:
-    changed = f"{count(len(result['changes']), 'pick')} changed."
-    return f"{'Regressed' if result['regressed'] else 'No regression'}. {changed}"
+def conclusion(result: Result) -> list[str]:
+    """The outcome, and then each further cause of a regression."""
+    if not result["regressed"]:
+        return [f"No regression. {count(len(result['changes']), 'pick')} changed."]
+    first, *others = result["reasons"]
+    return [f"Regressed. {first}", *others]
 
 
 def setting_rows(result: Result) -> list[list[str]]:
@@ -52,11 +55,12 @@ def pick_rows(result: Result, most: int) -> list[list[str]]:
 
 
 def markdown_text(result: Result) -> str:
-    parts = [f"### listen-async: {headline(result)}", _bullets(result["reasons"])]
+    outcome = "Regressed" if result["regressed"] else "No regression"
+    parts = [f"### listen-async: {outcome}", _bullets(result["reasons"])]
     parts.append(_table(setting_rows(result), words=1))
     if changes := len(result["changes"]):
-        shown = f" (the worst {_MOST_ROWS} of {changes:,})" if changes > _MOST_ROWS else ""
-        parts.append(f"<details><summary>Picks that changed{shown}</summary>")
+        shown = f" (these are the worst {_MOST_ROWS})" if changes > _MOST_ROWS else ""
+        parts.append(f"<details><summary>{count(changes, 'pick')} changed{shown}</summary>")
         parts += [_table(pick_rows(result, _MOST_ROWS), words=4), "</details>"]
     parts.append(_bullets(result["notes"]))
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -26,15 +26,15 @@ class CommonPick(NamedTuple):
 
 def write_report(path: Path, details: Details) -> None:
     summary, charts = details.summary, Charts(details)
-    cells = [cell.axes for cell in summary.cells]
-    varied = settings.varying(cells)
+    varied = settings.varying([cell.axes for cell in summary.cells])
     shown = {"algorithm", *varied} - {"scenario"}
+    entries = distinct(summary.leaderboard)
+    heeded = [entry.heeded_axes for entry in entries]
     constant = (
-        next((axes.label(axis, cell[axis]) for cell in cells if cell[axis] is not None), "")
+        next((axes.label(axis, one[axis]) for one in heeded if one[axis] is not None), "")
         for axis in ("model", *axes.AXES)
         if axis not in varied
     )
-    entries = distinct(summary.leaderboard)
     write_page(
         path,
         "report.html",
