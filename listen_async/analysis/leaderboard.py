@@ -68,15 +68,19 @@ def heeded_axes(axes: Axes, asks: bool) -> Axes:
 
 
 def leaderboard(cells: Sequence[CellSummary]) -> list[Entry]:
-    """Best first. A simulated judge knows the answers, so it comes after every real one."""
+    """Best first. A simulated judge knows the answers, so it comes after every real one.
+
+    A setting that never made a pick comes after those that did, though its score at chance can be
+    lower than that of a wrong pick.
+    """
     by_setting = list(grouped(cells, lambda cell: settings.values(cell.axes)).values())
     shown = set(settings.varying([cell.axes for cell in cells])) - {"scenario"}
     entries = [_entry(own, shown or {"algorithm", "model"}) for own in by_setting]
     levels = dict(zip(entries, _levels(entries), strict=True))
 
-    def place(entry: Entry) -> tuple[bool, bool, float, float]:
+    def place(entry: Entry) -> tuple[bool, bool, bool, float, float]:
         cost = np.inf if entry.cost_per_pick_usd is None else entry.cost_per_pick_usd
-        return entry.nar is None, entry.simulated, levels[entry], cost
+        return entry.nar is None, entry.simulated, not entry.n, levels[entry], cost
 
     return sorted(entries, key=place)
 

@@ -28,7 +28,7 @@ def leaderboard_rows(summary: Summary) -> TextTable:
         "best": lambda e: number(e.best_rate, ".0%"),
         "hits": lambda e: number(e.hit_rate, ".0%"),
         "failed": lambda e: f"{e.failed:,}",
-        "$/pick": lambda e: price(e.cost_per_pick_usd),
+        "$/pick": lambda e: price(e.cost_per_pick_usd) if e.n else "–",
         "s/pick": lambda e: number(e.seconds, ".1f"),
         "preferences": lambda e: f"{e.preferences:,}",
     }

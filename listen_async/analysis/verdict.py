@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from math import comb
 from typing import Any
 
-from listen_async.analysis.leaderboard import Entry
+from listen_async.analysis.leaderboard import Entry, uneven
 from listen_async.analysis.overall import Case, Overall, contenders
 from listen_async.analysis.statistics import preferences_needed
 from listen_async.analysis.wording import listed, price, quoted
@@ -30,13 +30,14 @@ class Verdict:
 
 
 def verdict(entries: Sequence[Entry], differences: Sequence[Overall]) -> Verdict | None:
-    """`entries` are distinct and best first. There is no verdict if none has a NAR."""
-    if not (groups := contenders(entries)):
+    """`entries` are distinct and best first. There is no verdict if none has a scored pick."""
+    groups = contenders(entries)
+    if not groups or not groups[0][0].n:
         return None
-    best, *others = groups[0]
+    best, *others = [entry for entry in groups[0] if entry.n]
     tests = {e: one for one in differences if best in one.entries for e in one.entries}
     against = {other: tests[other] for other in others if other in tests}
-    needed = preferences_needed(comb(len(others) + 1, 2))
+    needed = preferences_needed(comb(len(groups[0]), 2))
     general = max((one.preferences for one in against.values()), default=0) >= needed
 
     # Where the settings ran different preferences, the best may trail on those that two share.
@@ -62,9 +63,12 @@ def verdict(entries: Sequence[Entry], differences: Sequence[Overall]) -> Verdict
     if close := [e.label for e in tied if e in leads and leads[e].shown_here]:
         said.append(f"On these preferences alone, it does beat {listed(close)}.")
     if against and not general:
-        said.append(f"A verdict that holds for other preferences takes at least {needed} of them.")
+        which = "that the settings share" if uneven(entries) else "of them"
+        said.append(f"A verdict that holds for other preferences takes at least {needed} {which}.")
     if apart := [other.label for other in others if other not in against]:
         said.append(f"It shares no preference with {listed(apart)}, so they cannot be compared.")
+    if no_picks := [entry.label for entry in entries if not entry.n]:
+        said.append(f"No pick came from {listed(no_picks)}.")
 
     # People choose between models, so the rival is another model if there is one.
     rival = min(against, key=lambda e: (against[e].axis != "model", not e.asks), default=None)

@@ -112,6 +112,10 @@ def test_a_changed_or_lost_ranking_is_not_passed_over():
     assert compared(cell([0]), cell([0]), [replace(SOFT, ranking=None)]).regressed
 
 
+def test_a_baseline_with_no_score_is_not_passed_over():
+    assert "baseline has no score" in compared(cell(["provider"]), cell([WRONG])).notes[0]
+
+
 def test_changed_picks_are_listed_worst_first_and_markdown_keeps_text_as_text():
     name = "a|b <img> [x](http://y) @all\n# z"
     result = compared(cell([1, 0, 0], model=name), cell([0, "model", 0]), markdown="out/pr.md")

@@ -137,6 +137,14 @@ def test_refusing_is_no_way_to_win(tmp_path):
     assert (found.verdict.best, found.verdict.tied) == ("tries", [])
 
 
+def test_a_setting_that_never_picks_neither_leads_nor_ties(tmp_path):
+    silent = preferences(*[["model"]] * 8, model="silent")
+    found = summary(tmp_path / "two", silent, right_on(0, 8, model="wrong")).verdict
+    assert (found.best, found.tied) == ("wrong", [])
+    assert found.sentence.endswith("No pick came from silent.")
+    assert summary(tmp_path / "one", silent).verdict is None
+
+
 def test_a_simulated_judge_never_leads_and_a_baseline_is_listed_once(tmp_path):
     baselines = (right_on(0, 9, algorithm="zscore", model=m, calls=[]) for m in "ab")
     models = (right_on(n, 9, model=m) for m, n in (("a", 5), ("b", 4), ("simulated", 9)))

@@ -183,6 +183,8 @@ def _notes(
         {new.axes["scenario"] for _, new in pairs if np.isnan(new.picks.nar).any()}
     ):
         yield f"Quality was not checked on {listed(unranked)}, for lack of a ranking."
+    if unscored := sorted({old.axes["scenario"] for old, _ in pairs if not len(old.picks.item)}):
+        yield f"Quality was not checked on {listed(unscored)}, where the baseline has no score."
     if added := len(after.cells) - len(pairs):
         yield f"The baseline has nothing to compare with for {count(added, 'new cell')}."
     if before.missing:
