@@ -85,6 +85,7 @@ def load(path: Path) -> Baseline:
         pool = Pool([Run(path)])
         cells = summarise_cells(pool)
         data = {"cells": [c.to_dict() for c in cells], "unfinished": [*map(asdict, pool.progress)]}
+        # A folder takes the same path as its saved report, so that the two cannot disagree.
         found = _Reader(path, b"", data | picks_of(cells)).baseline()
         return replace(found, latest=set(pool.runs[0].manifest.latest))
     with open_input(path) as file:
@@ -158,7 +159,7 @@ class _Reader:
         for name, kind in (("replicate", int), ("item", int), ("nar", float)):
             values = self.get(list, "picks", cell, name)
             for place, value in enumerate(values):
-                if not _fits(value, kind):
+                if not _fits(value, kind):  # `get` is too slow for all, but words the error
                     self.get(kind, "picks", cell, name, place, nullable=name != "replicate")
             columns.append(np.array(values, float))
         if len({len(column) for column in columns}) > 1:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,9 @@ import numpy as np
 
 from listen_async.analysis.columns import Ints
 from listen_async.analysis.latency import Timings, percentiles
+from listen_async.analysis.plain import none_if_nan, plain_fields
 from listen_async.analysis.pool import COUNTS, Pool
-from listen_async.analysis.scores import NO_PICK, Picks, known, nar_range, score
+from listen_async.analysis.scores import NO_PICK, Picks, nar_range, score
 from listen_async.analysis.settings import Axes
 from listen_async.scenario.scenario import Scenario
 
@@ -21,14 +22,13 @@ from listen_async.scenario.scenario import Scenario
 class CellSummary:
     """docs/report.md describes the figures. One that is unknown is None."""
 
-    # The fields that `repr` leaves out are no part of `to_dict`.
     axes: Axes = field(repr=False)
     scenario: Scenario = field(repr=False)
     picks: Picks = field(repr=False)
     ended: Ints = field(repr=False)  # the numbers of all its replicates, scored or not
     timings: Timings = field(repr=False)
     folders: Sequence[Path] = field(repr=False)
-    folder_of_pick: Ints = field(repr=False)
+    folder_of_pick: Ints = field(repr=False)  # for each pick, a place in `folders`
 
     cell: str
     n: int
@@ -90,7 +90,7 @@ class CellSummary:
         return f"listen-async show {folder} --cell {self.cell} --replicate {replicate}"
 
     def to_dict(self) -> dict[str, Any]:
-        return {**self.axes} | {f.name: getattr(self, f.name) for f in fields(self) if f.repr}
+        return {**self.axes} | plain_fields(self)
 
 
 def summarise_cell(pool: Pool, place: int, scenario: Scenario, timings: Timings) -> CellSummary:
@@ -104,7 +104,7 @@ def summarise_cell(pool: Pool, place: int, scenario: Scenario, timings: Timings)
     figures: dict[str, Any] = {name: int(np.nansum(rows[name])) for name in COUNTS}
     if scores:
         figures |= {name: float(values.mean()) for name, values in scores.items()}
-        figures["nar"], figures["nar_2se"] = map(known, picks.mean_2se(nar))
+        figures["nar"], figures["nar_2se"] = map(none_if_nan, picks.mean_2se(nar))
     for names, values, percents in (
         (("latency_p50_s", "latency_p95_s", "latency_p99_s"), timings.latency, (50, 95, 99)),
         (("ttft_p50_s", "ttft_p95_s"), timings.first_token, (50, 95)),
@@ -127,7 +127,7 @@ def summarise_cell(pool: Pool, place: int, scenario: Scenario, timings: Timings)
         failed=int((~ok).sum()),
         model_failed=int((scored & ~ok).sum()),
         fallbacks=int(rows["fallback"].sum()),
-        cost_usd=known(rows["cost_usd"].sum()),
+        cost_usd=none_if_nan(rows["cost_usd"].sum()),
         # A try that the provider cut short adds its time, but is not a replicate to divide by.
         seconds=float(np.nansum(rows["seconds"])) / timed if timed else None,
         queued_s=float(np.nansum(rows["queued_s"])),

@@ -1,4 +1,4 @@
-"""Arrow columns as numpy arrays, and grouping by whole-number codes.
+"""Arrow columns as numpy arrays, and the grouping of rows and objects.
 
 Arrow's own `to_numpy` and `group_by` import pandas where it is installed, which costs `bench`
 more time and memory than its whole closing summary.
@@ -26,7 +26,7 @@ def numbers(column: pa.Array) -> Floats:
     return np.asarray(tensor.to_numpy()[:, 0], float)
 
 
-def coded(column: pa.Array, codes: dict[str, int]) -> Ints:
+def text_codes(column: pa.Array, codes: dict[str, int]) -> Ints:
     """The code of each row's text, or -1 for null. A text that is new is added to `codes`."""
     if not pa.types.is_dictionary(column.type):
         column = column.dictionary_encode()
@@ -35,7 +35,7 @@ def coded(column: pa.Array, codes: dict[str, int]) -> Ints:
     return np.array([*known, -1], np.int64)[places]
 
 
-def groups(codes: Ints) -> Iterator[tuple[int, NDArray[np.intp]]]:
+def places_by_code(codes: Ints) -> Iterator[tuple[int, NDArray[np.intp]]]:
     """Each code that occurs, with the places where it does."""
     # numpy sorts small integer types in linear time.
     order = np.argsort(codes.astype(np.min_scalar_type(codes.max(initial=0))), kind="stable")

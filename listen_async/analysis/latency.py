@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from listen_async.analysis.columns import coded, groups
+from listen_async.analysis.columns import places_by_code, text_codes
 from listen_async.analysis.pool import Pool
 
 Seconds = NDArray[np.float32]  # single precision halves the memory that millions of calls take
@@ -41,10 +41,10 @@ def read_timings(pool: Pool) -> dict[int, Timings]:
             values = calls[column].astype(np.float32)
             measured = wanted & ~np.isnan(values)
             values = values[measured]
-            for cell, places in groups(calls.cell[measured]):
+            for cell, places in places_by_code(calls.cell[measured]):
                 getattr(timings[cell], name).frombytes(values[places].tobytes())
         names: dict[str, int] = {}
-        served = coded(calls.whole["served_model"], names)[calls.kept]
+        served = text_codes(calls.whole["served_model"], names)[calls.kept]
         for name, code in names.items():
             for cell in np.unique(calls.cell[served == code]).tolist():
                 timings[cell].served_models.add(name)
@@ -55,5 +55,5 @@ def percentiles(values: "array[float] | Seconds", *percents: int) -> list[float 
     """For each percent, the least value that so many of all are at or below (the nearest rank)."""
     ordered = np.sort(values)
     ranks = (max(-(-len(ordered) * percent // 100), 1) for percent in percents)
-    # Through text, so that 0.1 does not come out as 0.10000000149.
+    # Single precision goes through text, so that 0.1 does not come out as 0.10000000149.
     return [float(str(ordered[rank - 1])) if len(ordered) else None for rank in ranks]

@@ -1,7 +1,7 @@
 """The leaderboard: one entry for each setting, over all the preferences that it ran."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from statistics import fmean
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from listen_async.analysis import settings
 from listen_async.analysis.cells import CellSummary
 from listen_async.analysis.columns import grouped
+from listen_async.analysis.plain import plain_fields
 from listen_async.analysis.settings import SETTING, Axes
 from listen_async.analysis.statistics import bounded_interval
 
@@ -28,7 +29,6 @@ class Scores:
 class Entry:
     """docs/report.md describes the figures."""
 
-    # The fields that `repr` leaves out are no part of `to_dict`.
     axes: Axes = field(repr=False)
     scored: dict[str, CellSummary] = field(repr=False)  # the cells that have a NAR, by scenario
     asks: bool = field(repr=False)  # False for a baseline, which calls no model
@@ -57,7 +57,7 @@ class Entry:
         return heeded_axes(self.axes, self.asks)
 
     def to_dict(self) -> dict[str, Any]:
-        own = {f.name: getattr(self, f.name) for f in fields(self) if f.repr}
+        own = plain_fields(self)
         own["by_tag"] = {tag: asdict(scores) for tag, scores in self.by_tag.items()}
         return {**self.axes, **own, "rated": self.rated and asdict(self.rated)}
 
@@ -74,8 +74,8 @@ def leaderboard(cells: Sequence[CellSummary]) -> list[Entry]:
     lower than that of a wrong pick.
     """
     by_setting = list(grouped(cells, lambda cell: settings.values(cell.axes)).values())
-    shown = set(settings.varying([cell.axes for cell in cells])) - {"scenario"}
-    entries = [_entry(own, shown or {"algorithm", "model"}) for own in by_setting]
+    named = set(settings.varying([cell.axes for cell in cells])) - {"scenario"}
+    entries = [_entry(own, named or {"algorithm", "model"}) for own in by_setting]
     levels = dict(zip(entries, _levels(entries), strict=True))
 
     def place(entry: Entry) -> tuple[bool, bool, bool, float, float]:
@@ -85,7 +85,7 @@ def leaderboard(cells: Sequence[CellSummary]) -> list[Entry]:
     return sorted(entries, key=place)
 
 
-def distinct(entries: Sequence[Entry]) -> list[Entry]:
+def with_baselines_once(entries: Sequence[Entry]) -> list[Entry]:
     """The entries, with each baseline once however many models it was run under."""
     alike = grouped(entries, lambda entry: (settings.values(entry.heeded_axes), entry.simulated))
     kept = {max(group, key=lambda entry: entry.preferences) for group in alike.values()}
@@ -97,7 +97,7 @@ def uneven(entries: Sequence[Entry]) -> bool:
     return len({frozenset(entry.scored) for entry in entries if entry.scored}) > 1
 
 
-def _entry(cells: Sequence[CellSummary], shown: set[str]) -> Entry:
+def _entry(cells: Sequence[CellSummary], named: set[str]) -> Entry:
     scored = [cell for cell in cells if cell.nar is not None]
     low = high = None
     if scored:
@@ -107,7 +107,7 @@ def _entry(cells: Sequence[CellSummary], shown: set[str]) -> Entry:
     costs = [cell.cost_usd for cell in cells]
     cost = None if None in costs else float(sum(filter(None, costs)))
     n, calls = sum(cell.n for cell in cells), sum(cell.calls for cell in cells)
-    asks = bool(calls or not n)
+    asks = bool(calls or not n)  # a baseline never fails, so no pick means that it tried to ask
     times = [cell.seconds for cell in cells if cell.seconds is not None]
     tags = sorted({tag for cell in scored for tag in cell.scenario.tags})
     rated = [cell for cell in scored if cell.scenario.ceiling is not None]
@@ -116,7 +116,7 @@ def _entry(cells: Sequence[CellSummary], shown: set[str]) -> Entry:
         axes=axes,
         scored={cell.scenario.name: cell for cell in scored},
         asks=asks,
-        label=settings.label(heeded_axes(axes, asks), shown) or axes["algorithm"],
+        label=settings.label(heeded_axes(axes, asks), named) or axes["algorithm"],
         nar_low=low,
         nar_high=high,
         n=n,
@@ -137,8 +137,8 @@ def _entry(cells: Sequence[CellSummary], shown: set[str]) -> Entry:
 def _means(cells: Sequence[CellSummary]) -> Scores:
     if not cells:
         return Scores(0, None, None, None)
-    means = np.mean(np.array([(c.nar, c.hit_rate, c.best_rate) for c in cells]).T.copy(), axis=1)
-    return Scores(len(cells), *means.tolist())
+    means = (fmean(getattr(c, name) for c in cells) for name in ("nar", "hit_rate", "best_rate"))
+    return Scores(len(cells), *means)
 
 
 def _levels(entries: Sequence[Entry]) -> list[float]:
@@ -159,7 +159,7 @@ def _levels(entries: Sequence[Entry]) -> list[float]:
     entry, preference, nar = map(np.array, zip(*rows, strict=True))
     ran = np.maximum([entry.preferences for entry in entries], 1)
     difficulty = np.zeros(len(places))
-    for _ in range(200):
+    for _ in range(200):  # each is fitted in turn to what the other leaves unexplained
         levels = np.bincount(entry, nar - difficulty[preference], len(entries)) / ran
         difficulty = np.bincount(preference, nar - levels[entry]) / np.bincount(preference)
     return [round(level, 12) for level in levels.tolist()]

@@ -9,7 +9,7 @@ Three claims are tested, and each has its own p:
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from math import comb
 from typing import Any
 
@@ -18,6 +18,7 @@ import numpy as np
 from listen_async.analysis import settings, statistics, wording
 from listen_async.analysis.columns import grouped
 from listen_async.analysis.leaderboard import Entry
+from listen_async.analysis.plain import plain_fields
 from listen_async.analysis.statistics import ALPHA
 from listen_async.wording import count
 
@@ -79,12 +80,15 @@ class Overall:
             finding += f" in general, though on these alone {lower} has the lower NAR, by {gap}"
         facts = [f"{lower} is better on {won:,} and worse on {lost:,}"]
         facts += [wording.interval(low, high), wording.corrected(self.p_holm)]
-        where = count(self.preferences, "preference") + (f" ({self.setting})" * bool(self.setting))
-        return f"Over {where}, {finding} ({'; '.join(facts + ['simulated'] * self.simulated)})."
+        if self.simulated:
+            facts.append("simulated")
+        setting = f" ({self.setting})" if self.setting else ""
+        where = count(self.preferences, "preference") + setting
+        return f"Over {where}, {finding} ({'; '.join(facts)})."
 
     def to_dict(self) -> dict[str, Any]:
-        own = {f.name: getattr(self, f.name) for f in fields(self) if f.repr}
-        return own | {"differs_most": [*map(vars, self.differs_most)], "sentence": self.sentence}
+        cases = [*map(vars, self.differs_most)]
+        return plain_fields(self) | {"differs_most": cases, "sentence": self.sentence}
 
 
 def contenders(entries: Sequence[Entry]) -> list[list[Entry]]:
@@ -98,21 +102,11 @@ def overall(entries: Sequence[Entry]) -> list[Overall]:
 
     The correction is for all pairs of settings, since the data chose which one is best.
     """
-    shown = set(settings.varying([entry.axes for entry in entries]))
+    named = set(settings.varying([entry.axes for entry in entries]))
     found: list[Overall] = []
     for ranked in contenders(entries):
-        group = sorted(ranked, key=lambda entry: settings.sort_key({**entry.axes, "scenario": ""}))
-        place = {entry: float(number) for number, entry in enumerate(ranked)}
-        pairs, _ = settings.one_axis_apart(
-            [e.heeded_axes for e in group], [place[e] for e in group]
-        )
-        wanted = {
-            frozenset((group[a], group[b])): (axis, group[a], group[b]) for axis, a, b in pairs
-        }
-        for other in ranked[1:]:
-            wanted.setdefault(frozenset((ranked[0], other)), ("", ranked[0], other))
-        family = comb(len(group), 2)
-        tested = [one for pair in wanted.values() if (one := _difference(*pair, shown))]
+        tested = [one for pair in _pairs(ranked) if (one := _difference(*pair, named))]
+        family = comb(len(ranked), 2)
         means = statistics.holm([one.p for one in tested], family)
         wins = statistics.holm([one.p_wins for one in tested], family)
         here = statistics.holm([one.p_here for one in tested], family)
@@ -123,7 +117,19 @@ def overall(entries: Sequence[Entry]) -> list[Overall]:
     return found
 
 
-def _difference(axis: str, a: Entry, b: Entry, shown: set[str]) -> Overall | None:
+def _pairs(ranked: Sequence[Entry]) -> list[tuple[str, Entry, Entry]]:
+    """The pairs to compare, each with the one axis in which it differs, or "" for several."""
+    places = {entry: place for place, entry in enumerate(ranked)}
+    group = sorted(ranked, key=lambda entry: settings.sort_key({**entry.axes, "scenario": ""}))
+    near, _ = settings.one_axis_apart([e.heeded_axes for e in group], [places[e] for e in group])
+    pairs = {frozenset((group[a], group[b])): (axis, group[a], group[b]) for axis, a, b in near}
+    best, *others = ranked
+    for other in others:
+        pairs.setdefault(frozenset((best, other)), ("", best, other))
+    return list(pairs.values())
+
+
+def _difference(axis: str, a: Entry, b: Entry, named: set[str]) -> Overall | None:
     cells = [(cell, b.scored[name]) for name, cell in a.scored.items() if name in b.scored]
     if not cells:
         return None
@@ -141,7 +147,7 @@ def _difference(axis: str, a: Entry, b: Entry, shown: set[str]) -> Overall | Non
         axis=axis,
         a=settings.value_name(axis, a.axes) if axis else a.label,
         b=settings.value_name(axis, b.axes) if axis else b.label,
-        setting=settings.shared_label(a.heeded_axes, b.heeded_axes, shown - {axis}) if axis else "",
+        setting=settings.shared_label(a.heeded_axes, b.heeded_axes, named - {axis}) if axis else "",
         preferences=len(cells),
         a_better=int((differences < 0).sum()),
         b_better=int((differences > 0).sum()),

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from listen_async.analysis.columns import Floats, Ints, coded, numbers
+from listen_async.analysis.columns import Floats, Ints, numbers, text_codes
 from listen_async.analysis.settings import Axes, sort_key
 from listen_async.axes import NAMES
 from listen_async.errors import BadInput
@@ -70,7 +70,9 @@ class Pool:
         self.results = self._read_results()
         self._places = {cell["cell"]: place for place, cell in enumerate(self.cells)}
         self.progress = [self._progress(number) for number in range(len(runs))]
-        self._keep(self._distinct())
+        kept = self._without_copies()
+        for name, values in self.results.items():
+            self.results[name] = values[kept]
         edges = np.searchsorted(self.results["cell"], np.arange(len(self.cells) + 1))
         self.spans = [slice(start, stop) for start, stop in pairwise(edges.tolist())]
 
@@ -84,11 +86,14 @@ class Pool:
         return {name: values[self.spans[cell]] for name, values in self.results.items()}
 
     def batches(self, kind: str, columns: Sequence[str]) -> Iterator[RowBatch]:
+        """The rows of "steps" or "calls", each joined to its replicate in `results`."""
         for number, run in enumerate(self.runs):
             own = np.flatnonzero(self.results["run"] == number)
             known = _keys(self.results["cell"][own], self.results["replicate"][own])
             for batch in _read(run, kind, ["cell", "replicate", *columns]) if len(own) else ():
-                keys = _keys(coded(batch["cell"], dict(self._places)), numbers(batch["replicate"]))
+                keys = _keys(
+                    text_codes(batch["cell"], dict(self._places)), numbers(batch["replicate"])
+                )
                 place = np.searchsorted(known[:-1], keys)
                 kept = known[place] == keys
                 yield RowBatch(batch, kept, keys[kept] >> 32, own[place[kept]])
@@ -103,17 +108,17 @@ class Pool:
         wanted = [*NAMES, "cell", "status", "failure", "error", "detail", *_NUMBERS]
         for number, run in enumerate(self.runs):
             for batch in _read(run, "results", wanted):
-                cell, axes = coded(batch["cell"], codes), batch.select([*NAMES, "cell"])
+                cell, axes = text_codes(batch["cell"], codes), batch.select([*NAMES, "cell"])
                 for first in np.unique(cell, return_index=True)[1].tolist():
                     if (name := batch["cell"][first].as_py()) not in cells:
                         cells[name] = axes.slice(first, 1).to_pylist()[0]
-                ok = coded(batch["status"], {"ok": 0}) == 0
+                ok = text_codes(batch["status"], {"ok": 0}) == 0
                 found = {name: numbers(batch[name]) for name in _NUMBERS} | {
                     "cell": cell,
                     "run": np.full(len(batch), number, np.int64),
-                    "error": coded(batch["error"], self.errors),
+                    "error": text_codes(batch["error"], self.errors),
                     "ok": ok,
-                    "scored": ok | (coded(batch["failure"], {"model": 0}) == 0),
+                    "scored": ok | (text_codes(batch["failure"], {"model": 0}) == 0),
                     "fallback": ok & _fell_back(batch["detail"]),
                 }
                 for name, values in found.items():
@@ -125,15 +130,11 @@ class Pool:
         order = np.lexsort((~rows["scored"], _keys(rows["cell"], rows["replicate"])))
         return {name: rows.pop(name)[order] for name in types}
 
-    def _keep(self, rows: NDArray[np.intp]) -> None:
-        for name, values in self.results.items():
-            self.results[name] = values[rows]
-
-    def _distinct(self) -> NDArray[np.intp]:
-        """The rows to keep, in an order that depends only on what they hold."""
+    def _without_copies(self) -> NDArray[np.intp]:
+        """The places of the rows to keep, in an order that depends only on what they hold."""
         rows = self.results
         keys = _keys(rows["cell"], rows["replicate"])
-        if np.diff(keys).all():
+        if np.diff(keys).all():  # no replicate occurs twice
             return np.arange(len(keys))
         # A reply keeps its first latency in the cache, to the nanosecond, so latencies tell
         # a replay from a second run even where the two got the same text.
@@ -170,17 +171,20 @@ def _read(run: Run, kind: str, columns: Sequence[str]) -> Iterator[pa.RecordBatc
 
 
 def _fell_back(details: pa.Array) -> NDArray[np.bool_]:
+    """Whether each row's JSON says that weights stood in for a rubric."""
     texts: dict[str, int] = {}
-    codes = coded(details, texts)
+    codes = text_codes(details, texts)
     # A search is far quicker than parsing each rubric, and quotes within text are escaped.
     return np.array([*('"fallback":true' in text for text in texts), False])[codes]
 
 
 def _keys(cell: Ints, replicate: Floats) -> Ints:
+    """One number for each replicate, which sorts by cell and then by replicate number."""
     return np.asarray(cell << 32 | replicate.astype(np.int64))
 
 
 def _check_meaning(runs: Sequence[Run]) -> None:
+    """Refuses runs that differ in what their rows mean, such as the seed, a table or a prompt."""
     seen: dict[str, tuple[Run, Any]] = {}
     for run in runs:
         for key, value in run.manifest.meaning.items():

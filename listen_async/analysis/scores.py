@@ -19,10 +19,11 @@ def score(ranking: Ranking, picks: NDArray[Any]) -> dict[str, Floats]:
     rows, best, ranked = ranking.rows, set(ranking.tiers[0]), sorted(ranking.ranks)
     chance = ((rows + 1) / 2 / rows, len(ranked) / rows, len(best) / rows)
     found = [(ranking.nar(item), 1, item in best) for item in ranked]
+    # The table has a column for no pick, one for each ranked row, and one for any unranked row.
     table = np.array([chance, *found, (ranking.nar(NO_PICK), 0, 0)]).T
-    known = np.array([NO_PICK, *ranked, rows])  # the last stands for every unranked row
-    place = np.searchsorted(known, picks)
-    scores = table[:, np.where(known[place] == picks, place, -1)]
+    items = np.array([NO_PICK, *ranked, rows])
+    place = np.searchsorted(items, picks)
+    scores = table[:, np.where(items[place] == picks, place, -1)]
     return dict(zip(("nar", "hit_rate", "best_rate"), scores, strict=True))
 
 
@@ -66,15 +67,12 @@ class Picks:
 
     def minus(self, other: "Picks") -> tuple[Ints, Floats]:
         """The replicate numbers that both have, and this NAR less the other's for each."""
-        shared, mine, theirs = np.intersect1d(self.numbers, other.numbers, True, True)
+        shared, mine, theirs = np.intersect1d(
+            self.numbers, other.numbers, assume_unique=True, return_indices=True
+        )
         differences = self.averaged(self.nar)[mine] - other.averaged(other.nar)[theirs]
         # Rounding makes differences that are equal on paper equal here.
         return shared, differences.round(12)
-
-
-def known(value: Any) -> float | None:
-    """A number for JSON, which has no NaN."""
-    return None if np.isnan(value) else float(value)
 
 
 def row_name(table: Table, item: int) -> str:

@@ -33,29 +33,34 @@ def varying(cells: Sequence[Axes]) -> list[str]:
 
     def varies(axis: str) -> bool:
         pairs = {(cell["algorithm"], cell.get(axis)) for cell in cells}
-        algorithms, found = ({pair[side] for pair in pairs} for side in (0, 1))
-        return len(found - {None}) > 1 or len(pairs) > len(algorithms)
+        within_an_algorithm = len(pairs) > len({algorithm for algorithm, _ in pairs})
+        return within_an_algorithm or len({value for _, value in pairs} - {None}) > 1
 
     return [axis for axis in NAMES if varies(axis)]
 
 
-def label(cell: Axes, shown: Collection[str]) -> str:
-    return ", ".join(filter(None, (axes.label(n, cell[n]) for n in NAMES if n in shown)))
+def label_axes(cells: Sequence[Axes]) -> set[str]:
+    """The axes that a setting's label names: the algorithm, and any other that varies."""
+    return {"algorithm", *varying(cells)} - {"scenario"}
+
+
+def label(cell: Axes, named: Collection[str]) -> str:
+    return ", ".join(filter(None, (axes.label(n, cell[n]) for n in NAMES if n in named)))
 
 
 def labels(cells: Sequence[Axes], *, without: Collection[str] = ()) -> list[str]:
     """A label for each cell, from the axes that vary. `without` names axes shown elsewhere."""
-    shown = set(varying(cells)) - set(without)
-    return [label(cell, shown) for cell in cells]
+    named = set(varying(cells)) - set(without)
+    return [label(cell, named) for cell in cells]
 
 
 def value_name(axis: str, cell: Axes) -> str:
     return axes.label(axis, cell[axis]) or f"default {axis}"
 
 
-def shared_label(a: Axes, b: Axes, shown: Collection[str]) -> str:
+def shared_label(a: Axes, b: Axes, named: Collection[str]) -> str:
     """The label of what two cells have in common, including what only one of them heeds."""
-    return label({name: b[name] if a[name] is None else a[name] for name in shown}, shown)
+    return label({name: b[name] if a[name] is None else a[name] for name in named}, named)
 
 
 def heeded(cells: Iterable[Axes]) -> dict[str, set[str]]:

@@ -29,7 +29,7 @@ def bounded_p(differences: Floats, bound: float) -> float:
     if leads.sum() <= 0:
         return 1.0
     values, counts = np.unique(leads, return_counts=True)
-    low, high = 1 / values[0], 0.0
+    low, high = 1 / values[0], 0.0  # the saddlepoint lies between these, and bisection finds it
     for _ in range(30):
         tilt = (low + high) / 2
         tilted = values / (1 - tilt * values)

@@ -10,7 +10,7 @@ from typing import Any
 from listen_async.analysis.cells import CellSummary, summarise_cell
 from listen_async.analysis.columns import grouped
 from listen_async.analysis.latency import read_timings
-from listen_async.analysis.leaderboard import Entry, distinct, leaderboard, uneven
+from listen_async.analysis.leaderboard import Entry, leaderboard, uneven, with_baselines_once
 from listen_async.analysis.overall import Overall, overall
 from listen_async.analysis.pool import Pool, Progress
 from listen_async.analysis.verdict import Verdict, verdict
@@ -29,6 +29,11 @@ class Summary:
     runs: list[Progress] = field(default_factory=list)
 
     @property
+    def entries(self) -> list[Entry]:
+        """The leaderboard as it is printed."""
+        return with_baselines_once(self.leaderboard)
+
+    @property
     def scenarios(self) -> dict[str, Scenario]:
         return {cell.scenario.name: cell.scenario for cell in self.cells}
 
@@ -39,7 +44,7 @@ class Summary:
     @property
     def notes(self) -> list[str]:
         """What a reader must know before trusting the figures."""
-        return [*self._provenance(), *self._gaps()]
+        return [*self._notes_on_sources(), *self._notes_on_gaps()]
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -49,7 +54,7 @@ class Summary:
             "cells": [cell.to_dict() for cell in self.cells],
         }
 
-    def _provenance(self) -> Iterator[str]:
+    def _notes_on_sources(self) -> Iterator[str]:
         if any(cell.simulated for cell in self.cells):
             yield (
                 "Simulated: this judge knows the answers. It tests the machinery, and says nothing "
@@ -62,7 +67,7 @@ class Summary:
             if len(served := {name for c in cells for name in c.timings.served_models}) > 1:
                 yield f"Mixed models: for {model}, the server answered as {listed(sorted(served))}."
 
-    def _gaps(self) -> Iterator[str]:
+    def _notes_on_gaps(self) -> Iterator[str]:
         if lost := sum(cell.model_failed for cell in self.cells):
             yield f"No usable answer: {count(lost, 'replicate')}, each scored as a pick at chance."
         if lost := sum(cell.failed - cell.model_failed for cell in self.cells):
@@ -86,13 +91,13 @@ class Summary:
 
 def summarise(runs: Sequence[Run], loaded: Iterable[Scenario] = ()) -> Summary:
     """`loaded` are scenarios of the runs that are in memory, and need not be read again."""
-    pool = Pool(runs)
-    return summary_of(pool, summarise_cells(pool, loaded))
+    return summarise_pool(Pool(runs), loaded)
 
 
-def summary_of(pool: Pool, cells: list[CellSummary]) -> Summary:
+def summarise_pool(pool: Pool, loaded: Iterable[Scenario] = ()) -> Summary:
+    cells = summarise_cells(pool, loaded)
     entries = leaderboard(cells)
-    contenders = distinct(entries)
+    contenders = with_baselines_once(entries)
     differences = overall(contenders)
     one_axis = [one for one in differences if one.axis]
     return Summary(cells, entries, one_axis, verdict(contenders, differences), pool.progress)

@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 
 from listen_async.analysis import settings
 from listen_async.analysis.cells import CellSummary
-from listen_async.analysis.leaderboard import Entry, distinct
+from listen_async.analysis.columns import grouped
+from listen_async.analysis.leaderboard import Entry
 from listen_async.analysis.settings import Axes
 from listen_async.analysis.summary import Summary
 from listen_async.analysis.wording import gap, number, price, quoted
-from listen_async.axes import NAMES
 from listen_async.wording import count, dollars
 
 T = TypeVar("T")
@@ -19,7 +19,7 @@ _MOST_SCENARIOS = 12  # that a dry run lists one by one
 
 
 def leaderboard_rows(summary: Summary) -> TextTable:
-    entries = distinct(summary.leaderboard)
+    entries = summary.entries
     places = {entry: place for place, entry in enumerate(entries, 1)}
     columns: dict[str, Callable[[Entry], str]] = {
         "setting": lambda e: f"#{places[e]} {e.label}",
@@ -65,7 +65,7 @@ def case_lines(summary: Summary, most: int | None) -> list[str]:
 
 def tag_rows(summary: Summary, most: int) -> TextTable:
     """The share of best picks for each kind of preference, for the first `most` settings."""
-    entries = distinct(summary.leaderboard)[:most]
+    entries = summary.entries[:most]
     tags = sorted({tag for entry in entries for tag in entry.by_tag})
 
     def best_rate(entry: Entry, tag: str) -> str:
@@ -79,15 +79,13 @@ def quality_rows(cells: Sequence[CellSummary]) -> TextTable:
     def nar(cell: CellSummary) -> str:
         return number(cell.nar) + ("" if cell.nar_2se is None else f" ± {cell.nar_2se:.3f}")
 
-    return _cell_table(
-        cells,
-        {
-            "NAR ± 2 SE": nar,
-            "hits": lambda c: number(c.hit_rate, ".0%"),
-            "n": lambda c: f"{c.n:,}",
-            "failed": lambda c: f"{c.failed:,}",
-        },
-    )
+    columns: dict[str, Callable[[CellSummary], str]] = {
+        "NAR ± 2 SE": nar,
+        "hits": lambda c: number(c.hit_rate, ".0%"),
+        "n": lambda c: f"{c.n:,}",
+        "failed": lambda c: f"{c.failed:,}",
+    }
+    return _with_names([cell.axes for cell in cells], _table(cells, columns))
 
 
 def usage_rows(cells: Sequence[CellSummary]) -> TextTable:
@@ -111,7 +109,7 @@ def usage_rows(cells: Sequence[CellSummary]) -> TextTable:
     columns["cached"] = lambda c: f"{c.cached_calls:,}"
     columns["retries"] = lambda c: f"{c.retries:,}"
     columns["unparsed"] = lambda c: f"{c.parse_failures:,}"
-    return _cell_table(cells, columns)
+    return _with_names([cell.axes for cell in cells], _table(cells, columns))
 
 
 def estimate_rows(estimates: Sequence[Mapping[str, Any]]) -> TextTable:
@@ -125,37 +123,26 @@ def estimate_rows(estimates: Sequence[Mapping[str, Any]]) -> TextTable:
         "tokens in/out": lambda c: f"{c['input_tokens']:,}/{c['output_tokens']:,}",
         "cached": lambda c: f"{c['cached_calls']:,}",
     }
-    return _named(cells, _table(cells, columns))
+    return _with_names(cells, _table(cells, columns))
 
 
 def _over_scenarios(estimates: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
     """One estimate for each setting, summed over its scenarios."""
-    settings: dict[tuple[Any, ...], list[Mapping[str, Any]]] = {}
-    for cell in estimates:
-        settings.setdefault(tuple(cell[n] for n in NAMES if n != "scenario"), []).append(cell)
 
     def total(cells: list[Mapping[str, Any]]) -> Mapping[str, Any]:
         names = ("calls", "cached_calls", "input_tokens", "output_tokens", "cost_usd")
         sums = {n: None if cells[0][n] is None else sum(c[n] or 0 for c in cells) for n in names}
         return {**cells[0], **sums, "scenario": f"all {len(cells):,}"}
 
-    return [total(cells) for cells in settings.values()]
+    return [total(cells) for cells in grouped(estimates, settings.values).values()]
 
 
-def _cell_table(
-    cells: Sequence[CellSummary], figures: Mapping[str, Callable[[CellSummary], str]]
-) -> TextTable:
-    return _named([cell.axes for cell in cells], _table(cells, figures))
-
-
-def _named(cells: Sequence[Axes], figures: TextTable) -> TextTable:
-    """Puts before each row the axes that tell its cell from the rest."""
-    columns: dict[str, Callable[[Axes], str]] = {
-        n: itemgetter(n) for n in ("scenario", "algorithm")
-    }
-    if shown := set(settings.varying(cells)) - set(columns):
-        columns["setting"] = lambda cell: settings.label(cell, shown)
-    return [names + row for names, row in zip(_table(cells, columns), figures, strict=True)]
+def _with_names(cells: Sequence[Axes], figures: TextTable) -> TextTable:
+    """Puts before each row of figures the axes that tell its cell from the rest."""
+    names: dict[str, Callable[[Axes], str]] = {n: itemgetter(n) for n in ("scenario", "algorithm")}
+    if others := set(settings.varying(cells)) - set(names):
+        names["setting"] = lambda cell: settings.label(cell, others)
+    return [left + right for left, right in zip(_table(cells, names), figures, strict=True)]
 
 
 def _table(things: Sequence[T], columns: Mapping[str, Callable[[T], str]]) -> TextTable:

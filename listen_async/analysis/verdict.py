@@ -30,7 +30,7 @@ class Verdict:
 
 
 def verdict(entries: Sequence[Entry], differences: Sequence[Overall]) -> Verdict | None:
-    """`entries` are distinct and best first. There is no verdict if none has a scored pick."""
+    """`entries` are best first. There is no verdict if none has a scored pick."""
     groups = contenders(entries)
     if not groups or not groups[0][0].n:
         return None

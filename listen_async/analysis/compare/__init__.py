@@ -13,7 +13,8 @@ from listen_async.analysis.baseline import Baseline, SavedCell
 from listen_async.analysis.compare.matching import Match, match_latest_first
 from listen_async.analysis.compare.regressions import SettingChange, setting_changes
 from listen_async.analysis.compare.text import markdown_text
-from listen_async.analysis.scores import NO_PICK, known
+from listen_async.analysis.plain import none_if_nan
+from listen_async.analysis.scores import NO_PICK
 from listen_async.analysis.statistics import FEWEST
 from listen_async.analysis.wording import corrected, listed, price
 from listen_async.errors import BadInput
@@ -153,15 +154,18 @@ def _incomplete(
 
 
 def _picks(setting: str, old: SavedCell, new: SavedCell) -> Iterator[dict[str, Any]]:
-    numbers, *places = np.intersect1d(old.picks.replicate, new.picks.replicate, False, True)
-    changed = old.picks.item[places[0]] != new.picks.item[places[1]]
+    """The replicates of two matched cells whose pick changed."""
+    numbers, in_old, in_new = np.intersect1d(
+        old.picks.replicate, new.picks.replicate, return_indices=True
+    )
+    changed = old.picks.item[in_old] != new.picks.item[in_new]
     for at in np.flatnonzero(changed).tolist():
         pick = {"scenario": new.axes["scenario"], "setting": setting, "replicate": int(numbers[at])}
-        for side, cell, place in (("base", old, places[0][at]), ("new", new, places[1][at])):
+        for side, cell, place in (("base", old, in_old[at]), ("new", new, in_new[at])):
             item = int(cell.picks.item[place])
             pick[f"{side}_item"] = None if item == NO_PICK else item
             pick[f"{side}_name"] = str(cell.names.get(str(item), ""))
-            pick[f"{side}_nar"] = known(cell.picks.nar[place])
+            pick[f"{side}_nar"] = none_if_nan(cell.picks.nar[place])
         yield pick
 
 
@@ -170,19 +174,16 @@ def _notes(
 ) -> Iterator[str]:
     pairs = [pair for one in matches for pair in one.cells]
     if unsure := [c for c in tested if (c.difference or 0) > 0 and not c.shown and not c.worse_on]:
-        few = " The replicates are too few to show any loss." * all(
-            c.pairs < FEWEST for c in unsure
-        )
+        too_few = all(change.pairs < FEWEST for change in unsure)
+        few = " The replicates are too few to show any loss." if too_few else ""
         yield (
             f"NAR rose for {listed([change.setting for change in unsure])}, by no more than chance "
             f"could explain.{few} To fail on any rise, give --max-nar-increase 0."
         )
     if altered := sorted({new.axes["scenario"] for old, new in pairs if old.truth != new.truth}):
         yield f"The table or the ranking changed for {listed(altered)}, which moves scores too."
-    if unranked := sorted(
-        {new.axes["scenario"] for _, new in pairs if np.isnan(new.picks.nar).any()}
-    ):
-        yield f"Quality was not checked on {listed(unranked)}, for lack of a ranking."
+    if unranked := {new.axes["scenario"] for _, new in pairs if np.isnan(new.picks.nar).any()}:
+        yield f"Quality was not checked on {listed(sorted(unranked))}, for lack of a ranking."
     if unscored := sorted({old.axes["scenario"] for old, _ in pairs if not len(old.picks.item)}):
         yield f"Quality was not checked on {listed(unscored)}, where the baseline has no score."
     if added := len(after.cells) - len(pairs):

@@ -33,7 +33,7 @@ def match_latest_first(
     taken = {old for one in current for old, _ in one.cells}
     earlier = [cell for cell in new if cell_id(cell.axes) not in latest]
     others = _match([cell for cell in base if cell not in taken], earlier)
-    # Where they agree, one matching keeps all the scenarios of a setting together.
+    # Matching all at once keeps a setting's scenarios together, so it wins if it loses no pair.
     whole = _match(base, new)
     return whole if _pairs(whole) >= _pairs(current) else current + others
 
@@ -47,7 +47,7 @@ def _match(base: Sequence[SavedCell], new: Sequence[SavedCell]) -> list[Match]:
     that is the only one from which it differs in a single axis."""
     before, after = (grouped(cells, lambda c: settings.values(c.axes)) for cells in (base, new))
     every = [cell.axes for cell in (*base, *new)]
-    heeds, shown = settings.heeded(every), {"algorithm", *settings.varying(every)} - {"scenario"}
+    heeds, named = settings.heeded(every), settings.label_axes(every)
     gone = [setting for setting in before if setting not in after]
 
     def differing(a: Setting, b: Setting) -> list[str]:
@@ -56,23 +56,22 @@ def _match(base: Sequence[SavedCell], new: Sequence[SavedCell]) -> list[Match]:
 
     matches = []
     for setting, cells in after.items():
-        found = (
-            [setting] if setting in before else [s for s in gone if len(differing(s, setting)) == 1]
-        )
+        found = [setting]
+        if setting not in before:
+            found = [other for other in gone if len(differing(other, setting)) == 1]
         if len(found) != 1:
             continue
         old = {cell.axes["scenario"]: cell for cell in before[found[0]]}
         pairs = [(old[name], cell) for cell in cells if (name := cell.axes["scenario"]) in old]
         if pairs:
             changed = next(iter(differing(found[0], setting)), None)
-            matches.append(Match(_label(*pairs[0], changed, shown), changed, pairs))
+            matches.append(Match(_label(*pairs[0], changed, named), changed, pairs))
     return matches
 
 
-def _label(old: SavedCell, new: SavedCell, changed: str | None, shown: set[str]) -> str:
+def _label(old: SavedCell, new: SavedCell, changed: str | None, named: set[str]) -> str:
     if changed is None:
-        return settings.label(new.axes, shown)
+        return settings.label(new.axes, named)
     change = " → ".join(settings.value_name(changed, cell.axes) for cell in (old, new))
-    return ", ".join(
-        filter(None, (change, settings.shared_label(old.axes, new.axes, shown - {changed})))
-    )
+    shared = settings.shared_label(old.axes, new.axes, named - {changed})
+    return f"{change}, {shared}" if shared else change

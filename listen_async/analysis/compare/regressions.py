@@ -1,9 +1,9 @@
 """How a setting changed from a baseline to a new run, and what the evidence shows of that."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from listen_async.analysis.baseline import SavedCell
 from listen_async.analysis.columns import Floats
 from listen_async.analysis.compare.matching import Match
 from listen_async.analysis.statistics import ALPHA, FEWEST
-
-T = TypeVar("T")
 
 
 @dataclass(kw_only=True)
@@ -38,6 +36,12 @@ class SettingChange:
     new_cost_usd: float | None
 
 
+class _Test(NamedTuple):
+    change: SettingChange
+    differences: Floats
+    scenario: str = ""  # empty for a test of the whole setting
+
+
 def setting_changes(matches: Sequence[Match]) -> list[SettingChange]:
     """Each setting is tested as a whole, by preference and by replicate, and then on each scenario.
 
@@ -45,35 +49,38 @@ def setting_changes(matches: Sequence[Match]) -> list[SettingChange]:
     the chance that either shows a loss is at most ALPHA.
     """
     changes = []
-    whole: list[tuple[Floats, SettingChange]] = []
-    single: list[tuple[Floats, tuple[SettingChange, str]]] = []
+    whole: list[_Test] = []
+    single: list[_Test] = []
     for match in matches:
         scored = [(a, b) for a, b in match.cells if a.nar is not None and b.nar is not None]
         replicates = {new.axes["scenario"]: _differences(old, new) for old, new in scored}
-        changes.append(change := _describe(match, scored, sum(map(len, replicates.values()))))
+        change = _describe(match, scored, pairs=sum(map(len, replicates.values())))
+        changes.append(change)
         means = np.array([(new.nar or 0) - (old.nar or 0) for old, new in scored]).round(12)
-        whole.append((means, change))
+        whole.append(_Test(change, means))
         if change.pairs > len(scored):
-            shares = np.concatenate([one / len(one) for one in replicates.values()])
+            weighted = np.concatenate([one / len(one) for one in replicates.values()])
             # Replicates that only one run has can turn the mean against what the pairs say.
-            whole += [(shares, change)] if shares.sum() * means.sum() > 0 else []
+            if weighted.sum() * means.sum() > 0:
+                whole.append(_Test(change, weighted))
         if len(scored) > 1:
-            single += [(one, (change, scenario)) for scenario, one in replicates.items()]
+            single += [_Test(change, one, scenario) for scenario, one in replicates.items()]
 
-    for p, _, change in _tested(whole):
-        change.p = min(change.p, p)
-        change.shown = change.p <= ALPHA
-    for p, differences, (change, scenario) in _tested(single):
-        change.worse_on += [scenario] if p <= ALPHA and differences.sum() > 0 else []
+    for test, p in _corrected(whole):
+        test.change.p = min(test.change.p, p)
+        test.change.shown = test.change.p <= ALPHA
+    for test, p in _corrected(single):
+        if p <= ALPHA and test.differences.sum() > 0:
+            test.change.worse_on.append(test.scenario)
     return changes
 
 
-def _tested(family: Sequence[tuple[Floats, T]]) -> list[tuple[float, Floats, T]]:
+def _corrected(family: Sequence[_Test]) -> Iterable[tuple[_Test, float]]:
     """Each test with its corrected p. One with too few changes to show anything is left out, since
     it would only weaken the others."""
-    tests = [test for test in family if np.count_nonzero(test[0]) >= FEWEST]
-    adjusted = statistics.holm([statistics.sign_flip_p(differences) for differences, _ in tests])
-    return [(p, *test) for p, test in zip(adjusted, tests, strict=True)]
+    tests = [test for test in family if np.count_nonzero(test.differences) >= FEWEST]
+    adjusted = statistics.holm([statistics.sign_flip_p(test.differences) for test in tests])
+    return zip(tests, adjusted, strict=True)
 
 
 def _differences(old: SavedCell, new: SavedCell) -> Floats:
@@ -109,7 +116,7 @@ def _describe(match: Match, scored: list[tuple[SavedCell, SavedCell]], pairs: in
 
 
 def _cost(cells: Sequence[SavedCell]) -> float | None:
-    """Per scored replicate, so that neither more replicates nor lost ones move it in our favour."""
+    """Per scored replicate, so that neither fewer replicates nor failed ones look cheaper."""
     if any(cell.cost_usd is None for cell in cells):
         return None
     return sum((cell.cost_usd or 0) / max(len(cell.picks.item), 1) for cell in cells)

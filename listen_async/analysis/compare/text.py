@@ -28,7 +28,7 @@ def setting_rows(result: Result) -> list[list[str]]:
             one["setting"],
             number(one["base_nar"]),
             number(one["new_nar"]),
-            number(one["difference"], "+z.3f") + " (shown)" * one["shown"],
+            number(one["difference"], "+z.3f") + (" (shown)" if one["shown"] else ""),
             f"{one['base_failed']:,} → {one['new_failed']:,}",
             f"{price(one['base_cost_usd'])} → {price(one['new_cost_usd'])}",
             f"{one['preferences']:,}",
@@ -67,7 +67,7 @@ def markdown_text(result: Result) -> str:
 
 
 def _bullets(lines: Sequence[str]) -> str:
-    more = [f"And {len(lines) - _MOST_ROWS:,} more."] * (len(lines) > _MOST_ROWS)
+    more = [f"And {len(lines) - _MOST_ROWS:,} more."] if len(lines) > _MOST_ROWS else []
     return "\n".join(f"- {_plain(line[:600])}" for line in [*lines[:_MOST_ROWS], *more])
 
 
@@ -76,7 +76,8 @@ def _table(rows: Sequence[Sequence[str]], words: int) -> str:
     header, *body = ([_plain(c[:_MOST_CHARACTERS]) for c in row] for row in rows[: _MOST_ROWS + 1])
     rule = ["---"] * words + ["--:"] * (len(header) - words)
     table = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body)) if body else ""
-    return table + f"\n\nAnd {len(rows) - 1 - len(body):,} more." * (len(rows) - 1 > len(body))
+    left_out = len(rows) - 1 - len(body)
+    return f"{table}\n\nAnd {left_out:,} more." if left_out else table
 
 
 def _plain(text: str) -> str:

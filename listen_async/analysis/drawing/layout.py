@@ -147,7 +147,7 @@ def _x_scale(chart: Chart, panel: Panel, x: Floats) -> Scale:
     return scales.fitted(x, whole=chart.scale == "steps")
 
 
-def _trace(trace: Trace, x: Floats, heights: Floats, width: float, among: int) -> Iterator[Path]:
+def _trace(trace: Trace, x: Floats, heights: Floats, width: float, traces: int) -> Iterator[Path]:
     """`heights` has a row each for the values, their lower ends and their upper ends."""
     style, (y, low, high) = trace.style, heights
     curve = trace.kind == "line" and len(x) > 1  # a line of one point would not be seen
@@ -157,8 +157,8 @@ def _trace(trace: Trace, x: Floats, heights: Floats, width: float, among: int) -
         if not curve:
             for ends in zip(lows, highs, strict=True):
                 yield Path([*ends], style.colour, 1, opacity=0.6)
-        elif among <= _MOST_BANDS:
-            yield Path(lows + highs[::-1], style.colour, opacity=round(min(0.13, 0.7 / among), 2))
+        elif traces <= _MOST_BANDS:
+            yield Path(lows + highs[::-1], style.colour, opacity=round(min(0.13, 0.7 / traces), 2))
     if trace.kind != "points" and len(x) > 1:
         yield Path(_pairs(x, y), style.colour, width, style.dashes)
     if not curve:

@@ -49,7 +49,7 @@ def logarithmic(values: Floats) -> Scale:
 
 
 def named(names: Sequence[str]) -> Scale:
-    """One equal stretch for each name, at the values 0, 1, ..."""
+    """One equal share of the axis for each name, at the values 0, 1, ..."""
     ticks = {float(place): name for place, name in enumerate(names)}
     return Scale(lambda values: (values + 0.5) / len(names), ticks)
 

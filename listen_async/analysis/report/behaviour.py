@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from listen_async.analysis.columns import Floats, Ints, coded, groups, numbers
+from listen_async.analysis.columns import Floats, Ints, numbers, places_by_code, text_codes
 from listen_async.analysis.pool import Pool, RowBatch
 from listen_async.analysis.scores import NO_PICK
 
@@ -29,7 +29,7 @@ def read_steps(pool: Pool) -> list[Steps]:
         ok = pool.results["ok"][place]
         found = np.array([place, step, np.nan_to_num(rows["item"], nan=NO_PICK)], np.int32)
         found = found[:, ok]  # so a replicate that the model lost has no pick at any step
-        for cell, at in groups(rows.cell[ok]):
+        for cell, at in places_by_code(rows.cell[ok]):
             parts[cell].append(found[:, at])
         weights.add(rows, step, ok)
 
@@ -38,6 +38,7 @@ def read_steps(pool: Pool) -> list[Steps]:
         place, step, item = np.hstack([np.empty((3, 0), np.int32), *parts[cell]])
         picks = np.full((span.stop - span.start, step.max(initial=0) + 1), NO_PICK, np.int32)
         picks[place - span.start, step] = item
+        # At each step, the place of the last step that had a pick.
         latest = np.maximum.accumulate(np.where(picks < 0, 0, np.arange(picks.shape[1])), axis=1)
         picks = np.take_along_axis(picks, latest, axis=1)[pool.results["scored"][span]]
         cells.append(Steps(picks, weights.means(cell)))
@@ -59,12 +60,13 @@ class _Weights:
         if maps.null_count == len(maps):
             return
         offsets, values = numbers(maps.offsets).astype(np.intp), numbers(maps.items)
-        names = coded(maps.keys, self.names)
+        names = text_codes(maps.keys, self.names)
         starts, sizes = offsets[:-1][rows.kept], np.diff(offsets)[rows.kept]
         given = np.flatnonzero(ok & (sizes > 0))
-        for cell, at in groups(rows.cell[given]):
+        for cell, at in places_by_code(rows.cell[given]):
             size, steps = sizes[given[at]], step[given[at]]
             firsts = np.cumsum(size) - size
+            # All answers' weights lie end to end in `values`; these are the places of this cell's.
             entries = np.arange(size.sum()) + np.repeat(starts[given[at]] - firsts, size)
             largest = np.maximum.reduceat(np.abs(values[entries]), firsts)
             scaled = values[entries] / np.repeat(np.where(largest > 0, largest, 1), size)
@@ -91,17 +93,18 @@ def read_positions(pool: Pool) -> list[Counter[tuple[int, int]]]:
     for rows in pool.batches("calls", ["options", "position"]):
         options, position = rows["options"], rows["position"]
         chose = (options > 1) & (position >= 0)
+        # Packing each pair into one number lets numpy count them.
         codes = options[chose].astype(np.int64) * 2**32 + position[chose].astype(np.int64)
-        for cell, at in groups(rows.cell[chose]):
+        for cell, at in places_by_code(rows.cell[chose]):
             for code, count in np.transpose(np.unique(codes[at], return_counts=True)).tolist():
                 cells[cell][divmod(code, 2**32)] += count
     return cells
 
 
 def position_bias(choices: Counter[tuple[int, int]]) -> Floats:
-    """How often each stretch of the list was chosen, over what chance would give.
+    """How often each eighth of the list was chosen, over what chance would give.
 
-    A choice is spread over the stretch that its option covers, so lists of any length mix.
+    A choice is spread over the part of the list that its option covers, so lists of any length mix.
     """
     (options, position), counts = np.transpose(list(choices)), np.array(list(choices.values()))
     before = np.clip(np.linspace(0, 1, BINS + 1)[:, None] * options - position, 0, 1) @ counts

@@ -11,7 +11,6 @@ from listen_async.analysis.cells import CellSummary
 from listen_async.analysis.columns import grouped
 from listen_async.analysis.drawing.chart import COLOURS, FAINT, Chart, Panel, Style, Trace
 from listen_async.analysis.latency import percentiles
-from listen_async.analysis.leaderboard import distinct
 from listen_async.analysis.report.behaviour import BINS, position_bias
 from listen_async.analysis.report.details import METRICS, Details
 from listen_async.analysis.report.palette import OTHERS, Palette
@@ -22,7 +21,7 @@ Cells = Sequence[CellSummary]
 Point = tuple[Axes, float | None, float | None, float | None]  # a setting, x, NAR and its spread
 
 GUIDE = Style(FAINT, (2.0, 2.0))
-_MOST_SIDES = 4  # preferences in a panel; the names of more cannot be read
+_MOST_PREFERENCES = 4  # side by side in a panel; the names of more cannot be read
 
 
 def pareto_front(points: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:
@@ -44,15 +43,14 @@ class Charts:
         yield self.overall()
         yield from map(self.curves, METRICS)
         yield from (self.strictness(), self.ablation())
-        yield self.against("cost", "Dollars per pick", lambda cell: cell.cost_per_pick_usd)
-        yield self.against("time", "Seconds per replicate", lambda cell: cell.seconds)
+        yield self.nar_against("cost", "Dollars per pick", lambda cell: cell.cost_per_pick_usd)
+        yield self.nar_against("time", "Seconds per replicate", lambda cell: cell.seconds)
         yield from (self.latency(), self.positions(), self.weights())
 
     def overall(self) -> Chart:
         """Each setting's NAR over all its preferences, against what a pick costs."""
-        entries = distinct(self.details.summary.leaderboard)
         panels = []
-        for own in grouped(entries, lambda entry: entry.simulated).values():
+        for own in grouped(self.details.summary.entries, lambda entry: entry.simulated).values():
             cells = [cell for entry in own for cell in entry.scored.values()]
             if (preferences := len({cell.scenario for cell in cells})) > 1:
                 traces = self._front((e.axes, e.cost_per_pick_usd, e.nar, None) for e in own)
@@ -61,8 +59,8 @@ class Charts:
 
     def curves(self, metric: str) -> Chart:
         panels = []
-        having = (cell for cell in self.cells if metric in self.details.curves[cell])
-        for (scenario, model), cells in _by(having, "scenario", "model").items():
+        with_curve = (cell for cell in self.cells if metric in self.details.curves[cell])
+        for (scenario, model), cells in _by(with_curve, "scenario", "model").items():
             curves = {cell: self.details.curves[cell][metric] for cell in cells}
             longest = max(cell.axes["iterations"] or len(curves[cell][0]) for cell in cells)
             traces = []
@@ -79,9 +77,11 @@ class Charts:
         tables = grouped(stated, lambda c: (c.scenario.name.rpartition(":")[0], c.axes["model"]))
         panels = []
         for (table, model), cells in tables.items():
-            sides = sorted({(cell.scenario.strict, cell.scenario.name) for cell in cells})
-            if sides[0][0] != sides[-1][0] and len(sides) <= _MOST_SIDES:
-                ticks = {name: _side(name, bool(strict)) for strict, name in sides}
+            preferences = sorted({(cell.scenario.strict, cell.scenario.name) for cell in cells})
+            if preferences[0][0] != preferences[-1][0] and len(preferences) <= _MOST_PREFERENCES:
+                ticks = {
+                    name: _strictness_label(name, bool(strict)) for strict, name in preferences
+                }
                 panels.append(self._slopes(table, model, cells, "scenario", ticks))
         return _chart("strictness", "", "NAR", panels)
 
@@ -95,7 +95,7 @@ class Charts:
         ]
         return _chart("ablation", "", "NAR", panels)
 
-    def against(self, name: str, title: str, x: Callable[[CellSummary], float | None]) -> Chart:
+    def nar_against(self, name: str, title: str, x: Callable[[CellSummary], float | None]) -> Chart:
         # A simulated judge's made-up times and costs must not push real cells off the front.
         groups = grouped(self.scored, lambda cell: (cell.scenario.name, cell.simulated))
         panels = [
@@ -164,6 +164,7 @@ class Charts:
                 places.append((x, nar))
         if not any(x for x, _ in places):
             return []
+        # The front is a staircase: each corner is repeated, and x runs one place ahead of y.
         xs, ys = np.repeat(pareto_front(places), 2, axis=0).T
         return [Trace("", GUIDE, [*xs[1:], max(places)[0]], ys), *traces]
 
@@ -198,8 +199,9 @@ def _by(cells: Iterable[CellSummary], *axes: str) -> dict[tuple[Any, ...], list[
 
 
 def _panel(title: str, subtitle: str, cells: Cells, traces: list[Trace]) -> Panel:
-    marks = ["Simulated judge"] * any(cell.simulated for cell in cells)
-    marks += ["Synthetic ranking"] * any(cell.synthetic for cell in cells)
+    marks = ["Simulated judge"] if any(cell.simulated for cell in cells) else []
+    if any(cell.synthetic for cell in cells):
+        marks.append("Synthetic ranking")
     if failed := sum(cell.failed for cell in cells):
         marks.append(f"{failed:,} of {failed + sum(cell.n for cell in cells):,} failed")
     return Panel(title, "" if subtitle == "simulated" else subtitle, traces, " · ".join(marks))
@@ -216,6 +218,6 @@ def _chart(name: str, x: str, y: str, panels: list[Panel], **options: Any) -> Ch
     return chart
 
 
-def _side(scenario: str, strict: bool) -> str:
+def _strictness_label(scenario: str, strict: bool) -> str:
     preference, kind = scenario.rpartition(":")[2], "strict" if strict else "general"
     return preference if preference.lower() == kind else f"{preference} ({kind})"

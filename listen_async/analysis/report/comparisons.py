@@ -45,8 +45,9 @@ class Comparison:
     def sentence(self) -> str:
         finding, facts = self._finding()
         facts.append(count(self.pairs, "pair"))
-        facts += [f"{self.failed:,} more left out as failed"] * bool(self.failed)
-        facts += ["simulated"] * self.simulated + ["synthetic"] * self.synthetic
+        if self.failed:
+            facts.append(f"{self.failed:,} more left out as failed")
+        facts += [mark for mark in ("simulated", "synthetic") if getattr(self, mark)]
         where = self.scenario + (f" ({self.setting})" if self.setting else "")
         return f"On {where}, {finding} ({'; '.join(facts)})."
 
@@ -77,15 +78,16 @@ class Comparison:
 
 
 def comparisons(cells: Sequence[CellSummary]) -> list[Comparison]:
-    """Every comparison, corrected as one family. A simulated judge meets no real one."""
-    shown = set(settings.varying([cell.axes for cell in cells])) - {"scenario"}
+    """Every comparison, corrected as one family. No simulated judge is set against a real one."""
+    named = set(settings.varying([cell.axes for cell in cells])) - {"scenario"}
     scored = (cell for cell in cells if cell.nar is not None)
     found, family = [], 0
     for group in grouped(scored, lambda cell: (cell.scenario.name, cell.simulated)).values():
+        # A baseline is compared once, however many models it was run under.
         alike = grouped(group, lambda cell: settings.values(_axes(cell)))
         kept = [max(same, key=lambda cell: cell.scored) for same in alike.values()]
         pairs, size = settings.one_axis_apart([*map(_axes, kept)], [c.nar or 0 for c in kept])
-        found += [_comparison(axis, kept[a], kept[b], shown) for axis, a, b in pairs]
+        found += [_comparison(axis, kept[a], kept[b], named) for axis, a, b in pairs]
         family += size
     adjusted = statistics.holm([one.p for one in found], family)
     return [replace(c, p_holm=p, shown=p <= ALPHA) for c, p in zip(found, adjusted, strict=True)]
@@ -95,19 +97,19 @@ def _axes(cell: CellSummary) -> Axes:
     return heeded_axes(cell.axes, asks=bool(cell.calls))
 
 
-def _comparison(axis: str, a: CellSummary, b: CellSummary, shown: set[str]) -> Comparison:
+def _comparison(axis: str, a: CellSummary, b: CellSummary, named: set[str]) -> Comparison:
     _, differences = a.picks.minus(b.picks)
     p, interval = _test(np.sort(differences).tobytes(), a.nar_bound)
     low, high = interval or (None, None)
     return Comparison(
         scenario=a.scenario.name,
         axis=axis,
-        setting=settings.shared_label(_axes(a), _axes(b), shown - {axis}),
+        setting=settings.shared_label(_axes(a), _axes(b), named - {axis}),
         a=settings.value_name(axis, a.axes),
         b=settings.value_name(axis, b.axes),
         cells=[a.cell, b.cell],
         pairs=len(differences),
-        failed=len(np.intersect1d(a.ended, b.ended, True)) - len(differences),
+        failed=len(np.intersect1d(a.ended, b.ended, assume_unique=True)) - len(differences),
         difference=float(differences.mean()) if len(differences) else None,
         low=low,
         high=high,

@@ -8,7 +8,6 @@ from listen_async import axes
 from listen_async.analysis import settings, statistics, text
 from listen_async.analysis.cells import CellSummary
 from listen_async.analysis.html import write_page
-from listen_async.analysis.leaderboard import distinct
 from listen_async.analysis.report.charts import Charts
 from listen_async.analysis.report.details import Details
 from listen_async.analysis.report.published import published
@@ -26,10 +25,9 @@ class CommonPick(NamedTuple):
 
 def write_report(path: Path, details: Details) -> None:
     summary, charts = details.summary, Charts(details)
-    varied = settings.varying([cell.axes for cell in summary.cells])
-    shown = {"algorithm", *varied} - {"scenario"}
-    entries = distinct(summary.leaderboard)
-    heeded = [entry.heeded_axes for entry in entries]
+    cells = [cell.axes for cell in summary.cells]
+    varied, named = settings.varying(cells), settings.label_axes(cells)
+    heeded = [entry.heeded_axes for entry in summary.entries]
     constant = (
         next((axes.label(axis, one[axis]) for one in heeded if one[axis] is not None), "")
         for axis in ("model", *axes.AXES)
@@ -44,11 +42,11 @@ def write_report(path: Path, details: Details) -> None:
         details=details,
         cells=summary.cells,
         scenarios=summary.scenarios,
-        entries=entries,
+        entries=summary.entries,
         tags=Counter(sorted(tag for s in summary.scenarios.values() for tag in s.tags)),
         verdict_lines=text.verdict_lines(summary),
         constant=[label for label in constant if label],
-        labels={cell: settings.label(cell.axes, shown) for cell in summary.cells},
+        labels={cell: settings.label(cell.axes, named) for cell in summary.cells},
         colour=lambda one: charts.palette.style(one.axes).colour,
         published={cell: found for cell in summary.cells if (found := published(cell))},
         common_picks=_common_picks,

@@ -17,7 +17,7 @@ class Palette:
     """A series has its algorithm's colour. Series of one algorithm differ in shade and dashes."""
 
     def __init__(self, cells: Sequence[Axes]) -> None:
-        self.axes = {"algorithm", *settings.varying(cells)} - {"scenario", "model"}
+        self.axes = settings.label_axes(cells) - {"model"}
         self.colours = dict(zip(ALGORITHMS, COLOURS, strict=True))
         self.markers = dict(zip(sorted({cell["model"] for cell in cells}), cycle(MARKERS)))
         self._styles: dict[str, Style] = {}
