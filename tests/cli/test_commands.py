@@ -40,7 +40,7 @@ def on_a_terminal(words, columns, **variables):
 def test_bench_is_simulated_whatever_keys_are_set_and_says_so(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-unused")
     said = run("bench", "--replicates=2", "--out=out").stdout
-    assert "Simulated" in said and len(re.findall(r"\d ± 0", said)) == 6 * 5
+    assert "Simulated" in said and len(re.findall(r"^#\d ", said, re.MULTILINE)) == 5
     cell = run_json("report", "out")["cells"][0]
     assert cell.keys() >= {"scenario", "algorithm", "model", "n", "nar", "nar_2se", "aus"}
     assert Path("out/report.html").exists()
