@@ -61,11 +61,11 @@ def draw(random: np.random.Generator, rates: np.ndarray, replicates: int) -> lis
 
 
 def any_shown(cells: Sequence[CellSummary]) -> bool:
-    return any(one.shown for one in overall(leaderboard(cells)))
+    return any(one.shown_mean for one in overall(leaderboard(cells)))
 
 
 def any_shown_or_wins(cells: Sequence[CellSummary]) -> bool:
-    return any(one.shown or one.shown_wins for one in overall(leaderboard(cells)))
+    return any(one.shown for one in overall(leaderboard(cells)))
 
 
 def any_shown_here(cells: Sequence[CellSummary]) -> bool:
@@ -78,11 +78,11 @@ def first_leads(cells: Sequence[CellSummary]) -> list[Overall]:
 
 
 def first_beats_second(cells: Sequence[CellSummary]) -> bool:
-    return any(one.shown for one in first_leads(cells))
+    return any(one.shown_mean for one in first_leads(cells))
 
 
 def first_beats_or_wins(cells: Sequence[CellSummary]) -> bool:
-    return any(one.shown or one.shown_wins for one in first_leads(cells))
+    return any(one.shown for one in first_leads(cells))
 
 
 def second_regresses(cells: Sequence[CellSummary]) -> bool:

@@ -3,9 +3,11 @@
 The preference is the unit of evidence: each gives one difference, however many replicates it has.
 Three claims are tested, and each has its own p:
 
-- `shown`: one setting has the lower mean NAR, on other preferences like these too.
+- `shown_mean`: one setting has the lower mean NAR, on other preferences like these too.
 - `shown_wins`: it wins more such preferences than it loses. A rare large loss may cancel that.
 - `shown_here`: it has the lower mean NAR on these very preferences.
+
+A difference is `shown` if either of the first two claims is.
 """
 
 from collections.abc import Sequence
@@ -51,9 +53,11 @@ class Overall:
     difference: float
     low: float
     high: float
-    p: float
+    p: float = 1  # for the mean if that is shown, and otherwise the lower of the next two
     p_holm: float = 1
     shown: bool = False
+    p_mean: float
+    shown_mean: bool = False
     p_wins: float
     shown_wins: bool = False
     p_here: float
@@ -69,7 +73,7 @@ class Overall:
         low, high = (self.low, self.high) if flipped else (-self.high, -self.low)
         gap = wording.gap(self.difference)
         finding = f"no difference shown between {self.a} and {self.b}"
-        if self.shown:
+        if self.shown_mean:
             finding = f"{lower} has a lower NAR than {higher}, by {gap}"
         elif self.shown_wins:
             finding = (
@@ -107,14 +111,25 @@ def overall(entries: Sequence[Entry]) -> list[Overall]:
     for ranked in contenders(entries):
         tested = [one for pair in _pairs(ranked) if (one := _difference(*pair, named))]
         family = comb(len(ranked), 2)
-        means = statistics.holm([one.p for one in tested], family)
+        means = statistics.holm([one.p_mean for one in tested], family)
         wins = statistics.holm([one.p_wins for one in tested], family)
         here = statistics.holm([one.p_here for one in tested], family)
-        found += [
-            replace(one, p_holm=p, shown=p <= ALPHA, shown_wins=w <= ALPHA, shown_here=h <= ALPHA)
-            for one, p, w, h in zip(tested, means, wins, here, strict=True)
-        ]
+        found += map(_corrected, tested, means, wins, here)
     return found
+
+
+def _corrected(one: Overall, mean: float, wins: float, here: float) -> Overall:
+    """With the claims that these corrected values of p support."""
+    p, p_holm = (one.p_mean, mean) if mean <= max(ALPHA, wins) else (one.p_wins, wins)
+    return replace(
+        one,
+        p=p,
+        p_holm=p_holm,
+        shown=p_holm <= ALPHA,
+        shown_mean=mean <= ALPHA,
+        shown_wins=wins <= ALPHA,
+        shown_here=here <= ALPHA,
+    )
 
 
 def _pairs(ranked: Sequence[Entry]) -> list[tuple[str, Entry, Entry]]:
@@ -154,7 +169,7 @@ def _difference(axis: str, a: Entry, b: Entry, named: set[str]) -> Overall | Non
         difference=float(differences.mean()),
         low=low,
         high=high,
-        p=statistics.bounded_p(differences, max(bounds)),
+        p_mean=statistics.bounded_p(differences, max(bounds)),
         p_wins=statistics.wins_p(differences),
         p_here=statistics.pooled_p(replicates, bounds),
         differs_most=cases,

@@ -42,7 +42,7 @@ def verdict(entries: Sequence[Entry], differences: Sequence[Overall]) -> Verdict
 
     # Where the settings ran different preferences, the best may trail on those that two share.
     leads = {e: t for e, t in against.items() if (t.difference < 0) == (t.entries[0] is best)}
-    worse = {e for e, test in leads.items() if (test.shown if general else test.shown_here)}
+    worse = {e for e, test in leads.items() if (test.shown_mean if general else test.shown_here)}
     usually_worse = [e for e, test in leads.items() if test.shown_wins and e not in worse]
     tied = [e for e in against if e not in worse and e not in usually_worse]
     # A baseline costs nothing, but with little evidence that is no reason to pick at random.

@@ -70,7 +70,8 @@ def test_a_small_steady_lead_is_claimed_for_most_preferences_and_not_for_the_mea
         preferences(*[[1]] * 10, model="b", cost_usd=0.1),
     )
     (one,) = found.overall
-    assert (one.shown, one.shown_wins) == (False, True) and one.low < 0 < one.high
+    assert (one.shown, one.shown_mean, one.shown_wins) == (True, False, True)
+    assert one.low < 0 < one.high and one.p == one.p_wins
     assert "a wins more preferences than it loses to b, but" in one.sentence
     verdict = found.verdict
     assert (verdict.tied, verdict.usually_worse, verdict.cheapest) == ([], ["b"], "a")
