@@ -20,7 +20,7 @@ from listen_async.engine.options import SessionOptions, SweepOptions
 from listen_async.engine.replicate import Replicate, replicates
 from listen_async.engine.runner import Runner
 from listen_async.engine.stores import Stores
-from listen_async.gc_tuning import fewer_collections
+from listen_async.gc_tuning import BRIEFLY, RARELY, fewer_collections
 from listen_async.llm.batch.account import Account
 from listen_async.llm.batch.pricing import for_batch
 from listen_async.llm.endpoint import Endpoint
@@ -55,8 +55,10 @@ class Scheduler:
         stores, self._parts = self.stores, by_endpoint(self.work)
         self._cached = [endpoint for endpoint in self._parts if stores.cache_of(endpoint)]
         stores.jobs += 1
+        # A selection may run inside a server, whose own work must not be held up.
+        threshold = RARELY if isinstance(self.options, SweepOptions) else BRIEFLY
         try:
-            with first_error(), fewer_collections():
+            with first_error(), fewer_collections(threshold):
                 self._save_profiles()
                 await self._supervise(asyncio.create_task(self._run_models()))
         finally:
