@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from listen_async.analysis.compare import compare
     from listen_async.analysis.inspection import inspect
     from listen_async.analysis.report import report
+    from listen_async.decision.api import Session, select, select_async
     from listen_async.decision.selection import Selection
-    from listen_async.decision.session import Session, select, select_async
     from listen_async.llm.model import Model
     from listen_async.llm.request import Reply
     from listen_async.llm.transfer import export_cache, import_cache
@@ -49,7 +49,7 @@ _HOMES = {
     "Model": "llm.model",
     "Reply": "llm.request",
     "Selection": "decision.selection",
-    "Session": "decision.session",
+    "Session": "decision.api",
     "bench": "study.bench",
     "bench_async": "study.bench",
     "compare": "analysis.compare",
@@ -59,8 +59,8 @@ _HOMES = {
     "latency": "study.latency.api",
     "latency_async": "study.latency.api",
     "report": "analysis.report",
-    "select": "decision.session",
-    "select_async": "decision.session",
+    "select": "decision.api",
+    "select_async": "decision.api",
 }
 
 if not TYPE_CHECKING:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from listen_async.cli.output import Output
-from listen_async.cli.selecting import Files, pick, show, show_sections
-from listen_async.decision.description import why_not
+from listen_async.cli.select_steps import Files, pick, show, show_sections
+from listen_async.decision.display import why_not
 from listen_async.decision.options import SelectOptions, TableOptions
 from listen_async.decision.selection import Selection
 from listen_async.engine.loop import run_blocking
@@ -73,7 +73,7 @@ class _Conversation:
         self._output.say("", _HELP)
         while (line := self._prompt()).lower() not in _ENDINGS:
             try:
-                self._obey(line)
+                self._handle(line)
             except ListenError as error:
                 self._output.warn(str(error))
         last = self._results[-1]
@@ -86,7 +86,7 @@ class _Conversation:
             self._output.say("")
             return ""
 
-    def _obey(self, line: str) -> None:
+    def _handle(self, line: str) -> None:
         command, _, rest = line.partition(" ")
         rest = rest.strip().strip("\"'")
         if not line.startswith("/"):
@@ -98,7 +98,7 @@ class _Conversation:
         elif command == "/save" and rest:
             self._results[-1].save(Path(rest).expanduser())
             self._output.say(f"Saved {rest}.")
-        elif command == "/undo" and self._results[1:]:
+        elif command == "/undo" and len(self._results) > 1:
             del self._results[-1]
             self._accept(self._results.pop(), False)
         else:

@@ -54,7 +54,7 @@ def command(
     listen-async select --from flat.json --feedback "the second is too far" --model ollama/NAME
     """
     common.preload_http(options["model"], options)
-    from listen_async.cli.selecting import Files, pick, show
+    from listen_async.cli.select_steps import Files, pick, show
 
     chosen = given(options)
     files = Files(save, save_rubric, chosen)

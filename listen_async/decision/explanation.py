@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from listen_async.decision.reasons import Difference, Reasons, answered, listing
+from listen_async.decision.comparison import Comparer, Difference, answered, listing
 from listen_async.decision.relaxing import Relaxation, Relaxer
-from listen_async.decision.rows import Rows, label
+from listen_async.decision.row_names import RowNames, label
 from listen_async.rubric.contenders import contenders
 from listen_async.rubric.scores import Scores
 
@@ -37,7 +37,9 @@ class Entry:
 
     def to_dict(self) -> dict[str, Any]:
         plain = asdict(self)
-        return dict(list(plain.items())[:5]) if self.total is None else plain
+        if self.total is None:
+            return {key: plain[key] for key in ("item", "line", "name", "link", "row")}
+        return plain
 
 
 @dataclass(frozen=True)
@@ -65,45 +67,44 @@ class Group:
         return {"value": self.value} | best
 
 
-def plain_entry(rows: Rows, item: int, **scored: Any) -> Entry:
-    table = rows.table
+@dataclass(frozen=True)
+class Shortlist:
+    """The leading rows. Their order departs from the rubric's only after a playoff."""
+
+    items: list[int]
+    playoff: bool
+    unfit: Mapping[int, str]  # the rows that the playoff ruled out, with the words that it quoted
+    added_since: bool = False  # whether the table has gained rows that the playoff did not see
+
+
+def plain_entry(names: RowNames, item: int, **scored: Any) -> Entry:
+    table = names.table
     line = int(table.lines[item])
-    return Entry(item, line, rows.name(item), rows.link(item), table.row(item), **scored)
+    return Entry(item, line, names.name(item), names.link(item), table.row(item), **scored)
 
 
 class Explainer:
-    """`order` is the shortlist. It departs from the rubric's order only after a `playoff`, in
-    which the model may have found some rows `unfit` for the words that it quoted. `added_since`
-    says that the table has gained rows since then, which that playoff did not see."""
+    """Explains a result that has this shortlist."""
 
-    def __init__(
-        self,
-        scores: Scores,
-        rows: Rows,
-        order: Sequence[int],
-        *,
-        playoff: bool,
-        unfit: Mapping[int, str],
-        added_since: bool,
-    ) -> None:
-        self._scores, self._rows, self._order = scores, rows, order
-        self._playoff, self._unfit, self._added_since = playoff, unfit, added_since
-        self._pick = order[0] if len(scores.matches) else None
-        self._reasons = Reasons(scores)
-        self.relaxer = Relaxer(self._reasons, rows, playoff=playoff)
+    def __init__(self, scores: Scores, names: RowNames, shortlist: Shortlist) -> None:
+        self._scores, self._names, self._order = scores, names, shortlist.items
+        self._shortlist = shortlist
+        self._pick = shortlist.items[0] if len(scores.matches) else None
+        self._comparer = Comparer(scores)
+        self.relaxer = Relaxer(self._comparer, names, playoff=shortlist.playoff)
 
     def entries(self, items: Sequence[int]) -> list[Entry]:
-        rules, reasons = self._scores.rules, self._reasons
+        rules, comparer = self._scores.rules, self._comparer
         return [
             plain_entry(
-                self._rows,
+                self._names,
                 one.row,
                 total=one.total,
                 terms=one.terms,
-                misses=one.misses + [f"{name} (not read)" for name in one.undecided],
-                lacks=reasons.lacks(one.row)
+                misses=one.unmet,
+                lacks=comparer.lacks(one.row)
                 + [f"not read yet, so it may fail “{name}”" for name in one.undecided],
-                derived={name: reasons.value(name, one.row) for name in rules.measures.derived},
+                derived={name: comparer.value(name, one.row) for name in rules.measures.derived},
                 answers={ask.question: answered(read) for ask, read in one.readings.items()}
                 | {ask.question: "not read" for ask in one.unread},
             )
@@ -125,26 +126,27 @@ class Explainer:
         first = self._scores.leaders(1)[0].row
         rivals = [row for row in self._order[1:2] if not self._scores.worst.broken[row]]
         said = []
-        if self._playoff and first != pick and first not in rivals:
+        if self._shortlist.playoff and first != pick and first not in rivals:
             said.append(self._against(first))
         for row in rivals:
             said.append(self._against(row))
-            better = self._reasons.advantages(row, pick) + self._reasons.margins(row, pick)
+            better = self._comparer.advantages(row, pick) + self._comparer.margins(row, pick)
             if better:
-                name = self._rows.name(row)
-                name = name if 0 < len(name) <= 30 else f"Row {self._rows.table.lines[row]}"
+                name = self._names.name(row)
+                if not 0 < len(name) <= 30 or name == self._names.name(pick):
+                    name = f"Row {self._names.table.lines[row]}"
                 said[-1] += f" {name} does better on {listing(better[:_DIFFERENCES])}."
         return said
 
     def why_not(self, row: int) -> WhyNot:
         (entry,), pick, place = self.entries([row]), self._pick, self._place(row)
-        reasons, relaxation = self._reasons, self.relaxer.for_row(row)
-        lost = [] if pick is None else reasons.advantages(pick, row)
-        won = [] if pick is None else reasons.advantages(row, pick)
-        said = [f"It is in place {place:,} of {len(self._rows.table):,}."]
+        comparer, relaxation = self._comparer, self.relaxer.for_row(row)
+        lost = [] if pick is None else comparer.advantages(pick, row)
+        won = [] if pick is None else comparer.advantages(row, pick)
+        said = [f"It is in place {place:,} of {len(self._names.table):,}."]
         if row == pick:
             said = ["It is the pick."]
-        elif lacks := reasons.lacks(row):
+        elif lacks := comparer.lacks(row):
             said.append(f"It is ruled out: {'; '.join(lacks)}.")
             if relaxation:
                 said.append(relaxation.sentence)
@@ -155,8 +157,10 @@ class Explainer:
             said.append(f"Its text is not fully read, and it {fate}. Give a --model to read it.")
             if lost:
                 said.append(f"The pick is better on {listing(lost[:_DIFFERENCES])}.")
+        elif pick is not None and self._names.identity(row) == self._names.identity(pick):
+            said.append("It is a copy of the pick, and only one of them is listed.")
         else:
-            said += ["It meets every requirement."] * bool(self._scores.rules.requirements)
+            said += ["It meets every requirement."] if self._scores.rules.requirements else []
             said.append(self._against(row, "The pick", "it"))
             if won:
                 said.append(f"It does better on {listing(won[:_DIFFERENCES])}.")
@@ -166,23 +170,28 @@ class Explainer:
         if row in self._order:
             return self._order.index(row) + 1
         place = self._scores.place(row)
-        overtaking = (self._scores.place(one) > place for one in self._order if self._playoff)
+        overtaking = (
+            self._scores.place(one) > place for one in self._order if self._shortlist.playoff
+        )
         return max(place + sum(overtaking), len(self._order) + 1)
 
     def _against(self, row: int, subject: str = "It", other: str = "") -> str:
         """Why the pick stands above another match."""
         pick, scores = self._order[0], self._scores
-        other = other or self._rows.label(row)
-        known = " That counts only what has been read." * bool(scores.unknown[[pick, row]].any())
+        other = other or self._names.label(row)
+        known = " That counts only what has been read." if scores.unknown[[pick, row]].any() else ""
         ahead = scores.place(pick) < scores.place(row)
-        reason = self._reasons.deciding(pick, row) if ahead else self._reasons.deciding(row, pick)
+        reason = self._comparer.deciding(pick, row) if ahead else self._comparer.deciding(row, pick)
         if reason and ahead:
             return f"{subject} beats {other} {reason}.{known}"
-        if quote := self._unfit.get(row):
+        if quote := self._shortlist.unfit.get(row):
             cause = f"the model's playoff ruled that row out for “{quote}”"
-        elif self._added_since:
+        elif self._shortlist.added_since:
             cause = "the order follows a playoff that was held before the table gained rows"
-        elif self._playoff:
+        elif self._shortlist.playoff and not reason and row not in self._order:
+            # Of many rows that tie, only some take part in the playoff.
+            cause = "the pick won the model's playoff among the leading rows"
+        elif self._shortlist.playoff:
             cause = "the model's playoff preferred the pick"
         else:
             cause = "a random draw decided"

@@ -10,8 +10,8 @@ import jinja2
 from markupsafe import Markup
 
 from listen_async.algorithms.views import shorten
-from listen_async.decision.description import describe
-from listen_async.decision.rows import link
+from listen_async.decision.display import describe
+from listen_async.decision.row_names import link
 from listen_async.engine.result import spending
 from listen_async.templating import html_environment
 from listen_async.wording import safe, without_latex
@@ -28,23 +28,19 @@ def fragment(selection: Selection) -> str:
     return without_latex(_render("selection.html", selection, spending(selection)))
 
 
-def _render(template: str, selection: Selection, footer: str = "") -> str:
-    decision = selection.decision
-    return (
-        _environment()
-        .get_template(template)
-        .render(
-            description=describe(selection),
-            preference=selection.preference,
-            feedback=[one.feedback for one in decision.earlier] if decision else [],
-            notes=selection.notes,
-            entries=selection.entries,
-            every_column=[
-                [name, *(e.row[name] for e in selection.entries)] for name in selection.table.row(0)
-            ],
-            plot=selection.plot,
-            footer=footer,
-        )
+def _render(name: str, selection: Selection, footer: str = "") -> str:
+    decision, template = selection.decision, _environment().get_template(name)
+    return template.render(
+        description=describe(selection),
+        preference=selection.preference,
+        feedback=[one.feedback for one in decision.earlier] if decision else [],
+        notes=selection.notes,
+        entries=selection.entries,
+        every_column=[
+            [key, *(e.row[key] for e in selection.entries)] for key in selection.table.row(0)
+        ],
+        plot=selection.plot,
+        footer=footer,
     )
 
 

@@ -10,7 +10,7 @@ from listen_async.rubric import words
 from listen_async.rubric.language import tests
 from listen_async.rubric.readings import Floats, Indices
 from listen_async.rubric.scores import Scores
-from listen_async.rubric.values import read_number
+from listen_async.rubric.values import read_number, values_of
 from listen_async.tables.table import Table
 
 _SAMPLE = 600  # rows of the table, and as many again of the matches
@@ -100,8 +100,7 @@ def _axes(
                 yield Axis(title, measure.kind, measure.at(rows))
     for column in [*map(table.__getitem__, columns), *table.shown]:
         if column.values is not None:
-            values = column.values[rows] / (1 if column.kind == "number" else 3600)
-            yield Axis(_title(column.name, column.unit), column.kind, values)
+            yield Axis(_title(column.name, column.unit), column.kind, values_of(column, rows))
 
 
 def _title(name: str, unit: str) -> str:

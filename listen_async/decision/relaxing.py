@@ -4,17 +4,19 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from functools import partial
+from itertools import islice
 
 import numpy as np
 from msgspec.structs import replace
 
-from listen_async.decision.reasons import ORDERED, Reasons
-from listen_async.decision.rows import Rows
+from listen_async.decision.comparison import Comparer
+from listen_async.decision.row_names import RowNames
 from listen_async.errors import Unusable
 from listen_async.rubric import words
 from listen_async.rubric.conditions import Shortfall
 from listen_async.rubric.contenders import contenders
-from listen_async.rubric.language import Condition, Value
+from listen_async.rubric.language import ORDERED, Condition, Value
 from listen_async.rubric.order import precedes
 from listen_async.rubric.readings import Indices
 from listen_async.rubric.rules import Rules
@@ -37,19 +39,14 @@ class Relaxation:
 class Relaxer:
     """`playoff` says whether the model had the last word among rows that the rubric left close."""
 
-    def __init__(self, reasons: Reasons, rows: Rows, *, playoff: bool) -> None:
-        self._reasons, self._scores, self._rows = reasons, reasons.scores, rows
+    def __init__(self, comparer: Comparer, names: RowNames, *, playoff: bool) -> None:
+        self._comparer, self._scores, self._names = comparer, comparer.scores, names
         self._playoff = playoff
 
     def smallest(self) -> list[Relaxation]:
-        """For each requirement, the least that it must give for another row to come first."""
-        found = []
-        for _, (name, row) in zip(range(_TRIED), self._candidates(), strict=False):
-            if relaxation := self._admit(name, row):
-                found.append(relaxation)
-            if len(found) == _SHOWN:
-                break
-        return found
+        """For each requirement, the smallest change that would put another row first."""
+        tried = (self._admit(name, row) for name, row in islice(self._candidates(), _TRIED))
+        return list(islice(filter(None, tried), _SHOWN))
 
     def for_row(self, row: int) -> Relaxation | None:
         """The change that makes this row the winner, if relaxing one requirement is enough."""
@@ -58,6 +55,7 @@ class Relaxer:
         return found if found and found.item == row else None
 
     def _candidates(self) -> Iterator[tuple[str, int]]:
+        """For each requirement, the nearest of the rows that only it keeps from winning."""
         scores = self._scores
         once = (scores.best.broken == 1) & (scores.worst.broken == 1)
         for name, fails in scores.best.fails.items():
@@ -75,7 +73,7 @@ class Relaxer:
         for cut in order.cuts:  # Values within a priority's tolerance count as equal.
             values, own = cut.key[rows], float(cut.key[leader[0]])
             with np.errstate(invalid="ignore"):
-                near = np.abs(values - own) <= cut.reach(own) - own
+                near = np.abs(values - own) <= cut.band_end(own) - own
             ours.append(np.where(near, own, values))
             theirs.append(cut.key[leader])
         ours += [key[rows] for key in order.keys]
@@ -83,46 +81,42 @@ class Relaxer:
 
     def _admit(self, name: str, row: int) -> Relaxation | None:
         """Relax a requirement just far enough to let a row in, and see who comes first."""
-        scores, rules, old = self._scores, self._scores.rules, self._reasons.conditions[name]
+        scores, rules, old = self._scores, self._scores.rules, self._comparer.conditions[name]
         shortfalls = rules.requirements[name].shortfalls(row, Case(True, scores.pool))
         new, limit, change = None, None, f"Without the requirement that {name}"
-        if old.ask or old.any or old.all:
-            change = (
-                f"Without the requirement “{name}”" if not old.ask else f"Without needing {name}"
-            )
+        if old.ask:
+            change = f"Without needing {name}"
+        elif old.parts:
+            change = f"Without the requirement “{name}”"
         elif old.op in ORDERED:
             short = shortfalls[0]
             if not math.isfinite(short.value - short.limit):
                 return None
             limit = _limit(short)
             new = _widened(old, short, limit)
-            was = self._reasons.amount(short.column, short.limit, short.kind)
-            now = (
-                limit
-                if isinstance(limit, str)
-                else self._reasons.amount(short.column, limit, "number")
-            )
+            amount = partial(self._comparer.amount, short.column)
+            was = amount(short.limit, short.kind)
+            now = limit if isinstance(limit, str) else amount(limit, "number")
             change = f"With the limit on {short.column} at {now} rather than {was}"
             if now == was:
                 change = f"If {short.column} could be exactly {now}"
-        kept = (new if key == name else part for key, part in self._reasons.conditions.items())
+        kept = (new if key == name else part for key, part in self._comparer.conditions.items())
         rubric = replace(rules.rubric, require=[part for part in kept if part])
         try:
-            relaxed = Scores(Rules(rubric, rules.table, rules.readings), scores.salt)
+            relaxed = Scores(Rules(rubric, rules.table, rules.readings), scores.tie_seed)
         except Unusable:  # Nothing is left of the rubric.
             return None
-        first, *second = relaxed.leaders(2, self._rows.identity)
+        first, *second = relaxed.leaders(2, self._names.identity)
         if first.broken or not scores.misses(first.row):
             return None
         close = any((one.broken, one.bands) == (0, first.bands) for one in second)
-        keys = relaxed.worst.order.keys
         if unread := int(np.count_nonzero(contenders(relaxed) != first.row)):
             result = f"lead so far, but {count(unread, 'unread row')} could beat it"
-        elif close and all(key[first.row] == key[second[0].row] for key in keys):
+        elif close and relaxed.standing(first.row) == relaxed.standing(second[0].row):
             result = "tie for first place"
         else:
             result = "have the best score" if close and self._playoff else "win"
-        sentence = f"{change}, {self._rows.label(first.row)} would {result}."
+        sentence = f"{change}, {self._names.label(first.row)} would {result}."
         return Relaxation(name, limit, first.row, sentence)
 
 

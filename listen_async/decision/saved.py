@@ -44,7 +44,7 @@ class Round(msgspec.Struct, frozen=True):
     feedback: str  # what the person said on seeing them
 
 
-class Source(msgspec.Struct, frozen=True):
+class TableSource(msgspec.Struct, frozen=True):
     """Where a table is, and how it was read. A table that was not a file has no path."""
 
     path: str | None = None  # in a file, relative to the file's folder
@@ -58,7 +58,7 @@ class Decision(msgspec.Struct, frozen=True, kw_only=True):
     format: str = FORMAT
     version: int = VERSION
     preference: str
-    table: Source
+    table: TableSource
     top: int
     seed: int
     per: str | None = None
@@ -108,7 +108,7 @@ def row_hashes(table: Table, names: Sequence[str]) -> NDArray[np.uint64]:
     return np.frombuffer(b"".join(hashes), "<u8")
 
 
-def sealed(decision: Decision, table: Table) -> Decision:
+def with_fingerprints(decision: Decision, table: Table) -> Decision:
     """With what it takes to recognise the table and its rows later."""
     # Ids are left out, because a row number changes when the table is sorted.
     identity = [column.name for column in table.shown]

@@ -7,15 +7,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from listen_async.algorithms.views import shorten
 from listen_async.decision import saved
-from listen_async.decision.description import describe
+from listen_async.decision.display import describe
+from listen_async.decision.earlier import Changes
 from listen_async.decision.explanation import Entry, Group, WhyNot
-from listen_async.decision.memory import Changes
+from listen_async.decision.outputs import as_csv, check_target, sheet
 from listen_async.decision.plot import Plot
 from listen_async.decision.relaxing import Relaxation
-from listen_async.decision.spreadsheet import as_csv, sheet
-from listen_async.decision.targets import check_target
+from listen_async.decision.row_names import one_line
 from listen_async.engine.result import JobResult, aligned, spending
 from listen_async.errors import BadInput, ListenError
 from listen_async.files import replacing
@@ -37,7 +36,7 @@ class Selection(JobResult):
     groups: list[Group] = field(default_factory=list)
     relaxations: list[Relaxation] = field(default_factory=list)
     changes: Changes | None = None
-    naming: str | None = None  # the column that names the rows
+    name_column: str | None = None  # the column that names the rows
     columns: list[str] = field(default_factory=list)  # those that mattered, most first
     plot: Plot | None = None
     weights: dict[str, float] | None = None
@@ -102,7 +101,7 @@ class Selection(JobResult):
                 raise BadInput(
                     "There is no decision to save: this pick was not made with a rubric."
                 )
-            saved.write(path, saved.sealed(self.decision, self.table))
+            saved.write(path, saved.with_fingerprints(self.decision, self.table))
             return
         if kind == "page":
             from listen_async.decision.page import page
@@ -122,7 +121,7 @@ class Selection(JobResult):
         said = describe(self)
         lines = list(filter(None, [said.title, said.link, *said.problems, *said.summary]))
         for section in said.sections:
-            cells = [[shorten(" ".join(cell.split()), 30) for cell in row] for row in section.table]
+            cells = [[one_line(cell, 30) for cell in row] for row in section.table]
             lines += ["", section.title, *aligned(cells), *section.lines]
         return safe("\n".join([*lines, "", spending(self)]))
 

@@ -13,15 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from listen_async.errors import Unusable
-from listen_async.rubric.language import OPS, Condition, Derived, Value, refuse
+from listen_async.rubric.language import OPS, ORDERED, Condition, Derived, Value, raise_errors
 from listen_async.rubric.measures import Measures, choose
 from listen_async.rubric.readings import ALL, Answers, Floats, Mask, Subset
-from listen_async.rubric.values import Bounds, Case, Measure, search, slack
+from listen_async.rubric.values import Bounds, Case, Measure, rounding_error, search
 from listen_async.rubric.words import spell
 from listen_async.tables.table import Column
 from listen_async.tables.units import MISSING
-
-_ORDERED = ("<", "<=", ">", ">=", "between")
 
 
 class Shortfall(NamedTuple):
@@ -33,17 +31,16 @@ class Shortfall(NamedTuple):
     limit: float
 
 
-def _far(rows: Subset, case: Case) -> Any:
-    return 1.0
-
-
 @dataclass(slots=True)
 class Check:
+    """A condition, bound to the table."""
+
     holds: Callable[[Subset, Case], Mask]
-    gap: Callable[[Subset, Case], Floats] = _far  # how far a failing row is from passing, up to 1
+    # How far a failing row is from passing, from 0 to 1. Only comparisons can be near.
+    gap: Callable[[Subset, Case], Any] = lambda rows, case: 1.0
     shortfalls: Callable[[int, Case], list[Shortfall]] = lambda row, case: []
-    relative: bool = False
-    sources: tuple[Answers, ...] = ()  # the readings on which it depends
+    relative: bool = False  # whether it has a value such as "min+20%"
+    sources: tuple[Answers, ...] = ()  # the asks on which it depends
 
     @property
     def asks(self) -> bool:
@@ -59,8 +56,8 @@ def check(condition: Condition, measures: Measures) -> Check:
             'a condition has either "column", "op" and "value", or "ask", "of" and "accept", or '
             '"any", or "all".'
         )
-    if group := condition.any or condition.all:
-        return combine(group, measures, either=bool(condition.any))
+    if condition.parts:
+        return combine(condition.parts, measures, either=bool(condition.any))
     return _ask(condition, measures) if asks else _test(condition, measures)
 
 
@@ -71,7 +68,7 @@ def combine(group: Sequence[Condition], measures: Measures, *, either: bool = Fa
             parts.append(check(condition, measures))
         except Unusable as error:
             errors.append(str(error))
-    refuse(errors)
+    raise_errors(errors)
     if len(parts) == 1:
         return parts[0]
     join, pick = (np.logical_or, np.minimum) if either else (np.logical_and, np.maximum)
@@ -123,20 +120,19 @@ def _ask(condition: Condition, measures: Measures) -> Check:
 
 
 def _test(condition: Condition, measures: Measures) -> Check:
-    name, op, given = condition.column, condition.op, condition.value
+    name, op, values = condition.column, condition.op, condition.values
     if op not in OPS:
-        choose(op, OPS, "an op")
-    values = given if isinstance(given, list) else [] if given is None else [given]
+        choose(op, OPS, "an op")  # This raises the error that lists the ops.
     if op in ("missing", "present"):
-        if given in (False, 0):
+        if condition.value in (False, 0):
             raise Unusable(f"{op!r} takes the value null.")
-    elif not values or (op in _ORDERED and len(values) != 1 + (op == "between")):
+    elif not values or (op in ORDERED and len(values) != (2 if op == "between" else 1)):
         raise Unusable(f"{op!r} takes {'[low, high]' if op == 'between' else 'a value'}.")
 
     if op in ("contains", "lacks"):
         mentions = _match(measures.column(name), values, whole=False).holds
         return Check(lambda rows, case: mentions(rows, case) == (op == "contains"))
-    measure = measures.number(name) if op in _ORDERED else measures.find(name)
+    measure = measures.number(name) if op in ORDERED else measures.find(name)
     if op in ("missing", "present"):
         found = Check(lambda rows, _: _present(measure, rows) == (op == "present"))
     elif measure.numeric:
@@ -161,19 +157,21 @@ def _test(condition: Condition, measures: Measures) -> Check:
 
 
 def _compare(whole: Measure, op: str, values: Sequence[Value], measures: Measures) -> Check:
-    marks, measure = measures.marks(values, whole)
-    relative = any(mark.statistic for mark in marks)
-    backwards = op == "between" and not relative and marks[0].number > marks[1].number
+    positions, measure = measures.positions(values, whole)
+    relative = any(position.statistic for position in positions)
+    backwards = op == "between" and not relative and positions[0].number > positions[1].number
     wraps = backwards and measure.kind in ("time", "weekday")  # 22:00 to 06:00, Friday to Monday
     if backwards and not wraps:
-        marks.reverse()
+        positions.reverse()
 
     def holds(rows: Subset, case: Case) -> Mask:
         x = measure.at(rows)
         spans = []
-        for mark in marks:
-            place = mark.place(measure, case)
-            spans.append((place - slack(place), place + mark.length + slack(place)))
+        for position in positions:
+            place = position.on(measure, case)
+            spans.append(
+                (place - rounding_error(place), place + position.length + rounding_error(place))
+            )
         low, high = spans[0][0], spans[-1][1]
         match op:
             case "<":
@@ -192,7 +190,9 @@ def _compare(whole: Measure, op: str, values: Sequence[Value], measures: Measure
         x, everything = measure.at(rows), measure.at(ALL)
         known = everything[~np.isnan(everything)]
         spread = (known.std() if len(known) else 0) or 1
-        away = reduce(np.minimum, (np.abs(x - mark.place(measure, case)) for mark in marks))
+        away = reduce(
+            np.minimum, (np.abs(x - position.on(measure, case)) for position in positions)
+        )
         gaps: Floats = np.fmin(away / (away + spread), 1)
         return gaps
 
@@ -201,18 +201,20 @@ def _compare(whole: Measure, op: str, values: Sequence[Value], measures: Measure
         if holds(rows, case)[0]:
             return []
         x = float(measure.at(rows)[0])
-        limit = min((mark.place(measure, case) for mark in marks), key=lambda at: abs(at - x))
+        limit = min(
+            (position.on(measure, case) for position in positions), key=lambda at: abs(at - x)
+        )
         return [Shortfall(measure.name, measure.kind, x, limit)]
 
     return Check(holds, gap, shortfalls, relative)
 
 
-def texts(values: Sequence[Value]) -> list[str]:
+def as_texts(values: Sequence[Value]) -> list[str]:
     return [value if isinstance(value, str) else spell(value, "") for value in values]
 
 
 def _match(column: Column, values: Sequence[Value], *, whole: bool) -> Check:
-    wanted = texts(values)
+    wanted = as_texts(values)
     if not all(text.strip() for text in wanted):
         raise Unusable('the text to match is empty. For an empty cell, use the op "missing".')
     if (codes := column.codes) is None:
@@ -223,7 +225,8 @@ def _match(column: Column, values: Sequence[Value], *, whole: bool) -> Check:
         chosen = {level for text in wanted for level in choose(text, column.levels, what, advice)}
     else:
         folded = [text.casefold() for text in wanted]
-        chosen = {level for level in column.levels if any(map(level.casefold().count, folded))}
+        chosen = {level for level in column.levels if any(t in level.casefold() for t in folded)}
+    # A missing cell has the code -1, and so gets the last entry.
     by_code = np.array([*(level in chosen for level in column.levels), False])
     return Check(lambda rows, _: by_code.take(codes[rows]))
 

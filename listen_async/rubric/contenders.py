@@ -8,21 +8,19 @@ there is none, reading the rest of the table cannot change which match comes fir
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pyarrow.compute as pc
 
 from listen_async.rubric.order import precedes
-from listen_async.rubric.readings import ALL, Indices
+from listen_async.rubric.readings import ALL, Indices, Readings
+from listen_async.rubric.rules import Rules
 from listen_async.rubric.scores import Scores
-from listen_async.tables import arrays
-from listen_async.tables.table import Column
 
 _NONE: Indices = np.empty(0, np.intp)
 
 
 def contenders(scores: Scores, groups: Sequence[Indices] = (), *, ties: bool = False) -> Indices:
-    """For the whole table and for each group, the most promising first.
+    """The contenders for the whole table and for each group, the most promising first.
 
-    With `ties`, also the rows that could at best tie with a leader and then win the lot.
+    With `ties`, also the rows that could at best tie with a leader and then win the random draw.
     """
     if scores.best is scores.worst:
         return _NONE
@@ -34,20 +32,19 @@ def contenders(scores: Scores, groups: Sequence[Indices] = (), *, ties: bool = F
     return distinct(np.concatenate([*_behind_relative_values(scores), rivals]))
 
 
+def contenders_given(scores: Scores, readings: Readings, groups: Sequence[Indices] = ()) -> Indices:
+    """The rows that would be contenders if only these readings had been made."""
+    rules = Rules(scores.rules.rubric, scores.rules.table, readings)
+    return contenders(Scores(rules, scores.tie_seed), groups)
+
+
 def distinct(rows: Indices) -> Indices:
     """Each row where it first appears."""
     return rows[np.sort(np.unique(rows, return_index=True)[1])]
 
 
-def groups_of(column: Column) -> dict[str, Indices]:
-    """The rows with each value of a column, in order of first appearance. Blanks are left out."""
-    trimmed = pc.utf8_trim_whitespace(column.cells)
-    codes = arrays.to_numpy(pc.utf8_lower(trimmed).dictionary_encode().indices)
-    groups = np.split(codes.argsort(stable=True), np.bincount(codes).cumsum()[:-1])
-    return {name: rows for rows in groups if (name := trimmed[rows[0]].as_py())}
-
-
 def _rivals(scores: Scores, rows: Indices, ties: bool) -> Indices:
+    """The unread ones of `rows` that could beat their leader, or start a better band."""
     best, worst = scores.best.order, scores.worst.order
     possible = rows[scores.best.broken[rows] == 0]
     sure = possible[scores.worst.broken[possible] == 0]
@@ -62,26 +59,29 @@ def _rivals(scores: Scores, rows: Indices, ties: bool) -> Indices:
     for level, (high, low) in enumerate(zip(best.cuts, worst.cuts, strict=True)):
         start = float(low.key[sure].min())
         found.append(promising_first(possible[high.key[possible] < start], level))
-        possible = possible[high.key[possible] <= low.reach(start)]
-        sure = sure[low.key[sure] <= low.reach(start)]
+        possible = possible[high.key[possible] <= low.band_end(start)]
+        sure = sure[low.key[sure] <= low.band_end(start)]
     leader = worst.first(sure, worst.keys, 1)
-    without_lot = slice(None if ties else -1)
-    ahead = precedes(best.ranked_by(possible)[without_lot], worst.ranked_by(leader)[without_lot])
+    compared = slice(None if ties else -1)  # The last key is the random draw.
+    ahead = precedes(best.ranked_by(possible)[compared], worst.ranked_by(leader)[compared])
     rivals = np.concatenate([*found, promising_first(possible[ahead], len(best.cuts))])
     # A leader that wins even in its worst case has nothing to gain from being read.
     return rivals if (rivals != leader).any() else _NONE
 
 
 def _behind_relative_values(scores: Scores) -> Iterator[Indices]:
+    """The unread rows that could move a relative value, such as the lowest price of a match."""
+    point_pool = np.arange(len(scores.total))[scores.point_pool]
     for measure, _ in scores.rules.point_statistics:
         for source in measure.sources:
             if not source.unread_in:
-                yield np.arange(len(scores.total))[scores.point_pool][
-                    source.unknown[scores.point_pool]
-                ]
+                yield point_pool[source.unknown[point_pool]]
     if not scores.rules.statistics:
         return
-    possible, sure = scores.meet_fixed(best=True), scores.meet_fixed(best=False)
+    possible, sure = (
+        scores.meet_fixed_requirements(best=True),
+        scores.meet_fixed_requirements(best=False),
+    )
     if not possible.any():  # The pool is then the whole table.
         possible = sure = ~possible
     for measure, statistic in scores.rules.statistics:

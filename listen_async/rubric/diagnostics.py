@@ -1,4 +1,4 @@
-"""What each test of a rubric does on the table, which shows slips that are not errors."""
+"""Signs that a valid rubric is mistaken: how many rows pass each test, and misspelt values."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from listen_async.rubric import words
-from listen_async.rubric.conditions import check, texts
+from listen_async.rubric.conditions import as_texts, check
 from listen_async.rubric.language import Condition, Rubric, tests
 from listen_async.rubric.readings import ALL
 from listen_async.rubric.scores import Scores
@@ -42,8 +42,8 @@ def absent_values(scores: Scores) -> list[str]:
         column = scores.rules.measures.column(test.column)
         if whole and column.codes is not None:
             continue  # Binding has checked the levels of a category.
-        wanted = texts(test.value if isinstance(test.value, list) else [test.value])
-        # A list to search for is one of synonyms, of which most may well be absent.
+        wanted = as_texts(test.values)
+        # A list for `contains` holds synonyms, so it is in vain only if all of them are absent.
         for some in ([text] for text in wanted) if whole else [wanted]:
             if not any(search(column, rows, some, whole=whole).any() for rows in (first, ALL)):
                 said = " or ".join(map(repr, some))

@@ -86,7 +86,7 @@ def check_rubric_target(path: Path) -> None:
 
 
 def save_rubric(path: str | os.PathLike[str], data: Mapping[str, Any]) -> None:
-    """Write what `to_plain` gives, one entry to a line."""
+    """Write what `to_plain` gives, with one entry to a line so that it is easy to edit."""
     check_rubric_target(Path(path))
     sections = [f'  "version": {VERSION}']
     for key in (*Rubric.__struct_fields__, "readings"):

@@ -33,6 +33,8 @@ OPS = {
     "missing": "is missing",
     "present": "is given",
 }
+# The ops that compare by order, each with the direction in which a value passes.
+ORDERED = {"<": -1, "<=": -1, ">": 1, ">=": 1, "between": 0}
 RELATIVE = re.compile(r"(min|max|median|mean|p\d\d?)(?:([+-]\d{1,15}(?:\.\d{1,15})?)(%?))?")
 _ALIASES = {"==": "=", "<>": "!=", "≤": "<=", "≥": ">=", "not contains": "lacks"}
 
@@ -56,6 +58,17 @@ class Condition(_Part, frozen=True):
     of: Annotated[list[Text], Meta(max_length=50)] = []
     accept: list[Answer] = []  # the answers that pass; by default only yes
 
+    @property
+    def parts(self) -> "list[Condition]":
+        """Empty for a single test or question."""
+        return self.any or self.all
+
+    @property
+    def values(self) -> list[Value]:
+        if self.value is None:
+            return []
+        return self.value if isinstance(self.value, list) else [self.value]
+
 
 class Derived(_Part, frozen=True, kw_only=True):
     """Arithmetic on columns, a number that a reader finds in them, or a count of conditions met."""
@@ -69,7 +82,7 @@ class Derived(_Part, frozen=True, kw_only=True):
 
 
 class Priority(Condition, frozen=True):
-    """An end of a column to go for or, without `best`, a condition to meet if any row does."""
+    """Puts first the rows at one end of a column or, without `best`, those that pass a test."""
 
     best: Literal["lowest", "highest"] | None = None
     within: Value = 0
@@ -122,14 +135,14 @@ _EXPECTED = {
 def tests(conditions: Iterable[Condition]) -> Iterator[Condition]:
     """The single tests and questions in some conditions, without `any` and `all`."""
     for condition in conditions:
-        if group := condition.any or condition.all:
-            yield from tests(group)
+        if condition.parts:
+            yield from tests(condition.parts)
         else:
             yield condition
 
 
 def read(data: object, version: int = 2) -> Rubric:
-    """Plain data as a rubric, not yet held against a table. Raises `Unusable` with every error."""
+    """Plain data as a rubric, not yet bound to a table. Raises `Unusable` with every error."""
     try:
         encoded = orjson.dumps(data)
     except orjson.JSONEncodeError as error:
@@ -143,7 +156,7 @@ def read(data: object, version: int = 2) -> Rubric:
         raise Unusable(_listed(_errors(tidy, Rubric, ""))) from None
 
 
-def refuse(errors: Sequence[str]) -> None:
+def raise_errors(errors: Sequence[str]) -> None:
     """Raise `Unusable` with all the errors, if there are any, so that one correction is enough."""
     if errors:
         raise Unusable(_listed(errors))
@@ -183,7 +196,7 @@ def _errors(data: Any, shape: type[_Part], place: str) -> Iterator[str]:
 
 
 def _tidy(data: Any, depth: int) -> Any:
-    """Without nulls, with our own words in one spelling, and with a list around a lone entry."""
+    """Forgive what models often write: nulls, other spellings, and a lone entry for a list."""
     if depth > MAX_DEPTH:
         raise Unusable("the rubric's conditions are nested too deeply.")
     if type(data) is list:
@@ -194,7 +207,7 @@ def _tidy(data: Any, depth: int) -> Any:
     for key, part in data.items():
         key = key.lower()
         if part is None or (key in ("label", "reason", "version") and "points" not in data):
-            continue  # Labels are remarks wherever they name no points.
+            continue  # Only curves and bonuses have labels. Elsewhere they are just remarks.
         if type(part) in (list, dict):
             part = _tidy(part, depth + 1)
         if key in ("of", "accept", "when", "count") and type(part) is not list:

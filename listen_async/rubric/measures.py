@@ -13,10 +13,19 @@ import numpy as np
 from listen_async.errors import Unusable
 from listen_async.rubric.language import MAX_ASKS, Derived, Value
 from listen_async.rubric.readings import ALL, AnswerKind, Answers, Ask, Floats, Readings, Subset
-from listen_async.rubric.values import Bounds, Mark, Measure, on_scale, read_mark, read_number
+from listen_async.rubric.values import (
+    Bounds,
+    Measure,
+    Position,
+    on_scale,
+    read_number,
+    read_position,
+    values_of,
+)
 from listen_async.tables.table import Column, Table
 from listen_async.validation import suggest
 
+# A space, hyphen or underscore between words, which models often swap for one another.
 _JOINT = re.compile(r"(?<=[^\W_])[ _-](?=[^\W_])")
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "sum": np.add,
@@ -42,7 +51,7 @@ def choose(word: str, known: Collection[str], what: str, advice: str = "") -> li
         options = ", ".join(repr(name[:80]) for name in islice(known, 40))
         raise Unusable(
             f"{word[:80]!r} is not {what}.{suggest(word, islice(known, 2000))} "
-            f"The options: {options}{' and more' * (len(known) > 40)}.{advice}"
+            f"The options: {options}{' and more' if len(known) > 40 else ''}.{advice}"
         )
     return found
 
@@ -56,7 +65,7 @@ class Measures:
         self.derived: dict[str, Measure] = {}
         self.used: list[str] = []  # columns of the table
         self.answers: dict[Ask, Answers] = {}
-        self.statistics: list[tuple[Measure, str]] = []  # that relative values stand on
+        self.statistics: list[tuple[Measure, str]] = []  # what the relative values refer to
 
     def column(self, name: str) -> Column:
         """A column of the table, for its text."""
@@ -70,15 +79,10 @@ class Measures:
         if (name := self._spelling(name)) in self.derived:
             return self.derived[name]
         column = self.column(name)
-        values = np.empty(0) if column.values is None else column.values
-        hour = 3600 if column.kind in ("date", "time") else 0
-
-        def as_written(rows: Subset) -> Floats:
-            return values[rows] / hour if hour else values[rows]
-
+        as_written = partial(values_of, column)
         if column.values is None or not len(column.unread):
             return Measure(name, column.kind, as_written, column)
-        answers = self._answers(_value_of(column), column)
+        answers = self._answers(_ask_for_unread_cells(column), column)
 
         def at(rows: Subset) -> Floats:
             return np.where(answers.read[rows], answers.numbers[rows], as_written(rows))
@@ -87,19 +91,23 @@ class Measures:
 
     def number(self, name: str) -> Measure:
         measure = self.find(name)
-        if not measure.numeric:
-            raise Unusable(
-                f"{measure.name!r} holds no numbers. Test it with =, in, contains or ask, or "
-                "derive a number from it with ask."
-            )
-        return measure
+        if measure.numeric:
+            return measure
+        if parts := [repr(c.name) for c in self._table.columns if c.part_of == measure.name]:
+            raise Unusable(f"{measure.name!r} is text. Its numbers are in {' and '.join(parts)}.")
+        raise Unusable(
+            f"{measure.name!r} holds no numbers. Test it with =, in, contains or ask, or "
+            "derive a number from it with ask."
+        )
 
-    def marks(self, values: Sequence[Value], whole: Measure) -> tuple[list[Mark], Measure]:
-        """Values as places on a measure, and the part of the measure that they speak of."""
-        marks = [read_mark(value, whole) for value in values]
-        measure = on_scale(whole, marks)
-        self.statistics += [(measure, mark.statistic) for mark in marks if mark.statistic]
-        return marks, measure
+    def positions(self, values: Sequence[Value], whole: Measure) -> tuple[list[Position], Measure]:
+        """The values as positions on a measure, and the measure on their scale."""
+        positions = [read_position(value, whole) for value in values]
+        measure = on_scale(whole, positions)
+        self.statistics += [
+            (measure, position.statistic) for position in positions if position.statistic
+        ]
+        return positions, measure
 
     def ask(self, question: str, names: Sequence[Value], kind: AnswerKind) -> Answers:
         if not question.strip() or not names:
@@ -120,7 +128,7 @@ class Measures:
             if bool(derived.op) + bool(derived.ask) + bool(derived.count) != 1:
                 raise Unusable('a derived column has either "op", "ask" or "count".')
             measure = count(derived) if derived.count else self._derive(name, derived)
-            self.derived[name] = _or_else(measure, derived.default)
+            self.derived[name] = _with_default(measure, derived.default)
         except Unusable:
             # The name is known all the same, so that its uses are not reported as more errors.
             self.derived[name] = Measure(name, "number", _constant(0))
@@ -137,7 +145,8 @@ class Measures:
         if not any(part.name for part in parts):
             raise Unusable('"of" names no column.')
         if op != "sum" and any(part.kind == "time" for part in parts):
-            parts = [on_scale(part, [Mark(0, "clock")]) for part in parts]
+            parts = [on_scale(part, [Position(0, "clock")]) for part in parts]
+        # A date plus or minus hours is a date, but the difference of two dates is a number.
         moments = [part.kind for part in parts if part.kind != "number"]
         moved = op == "difference" and moments == [parts[0].kind]
         kind = min(moments) if moments and (moved or op in ("sum", "min", "max")) else "number"
@@ -162,9 +171,9 @@ class Measures:
         is_name = part in self._columns or part in self.derived
         for kind in () if is_name else ("number", "time", "date"):
             with suppress(Unusable):
-                mark = read_mark(part, Measure("", kind, _constant(0)))
-                if not mark.statistic and mark.scale != "weekday":
-                    return Measure("", kind, _constant(mark.number))
+                position = read_position(part, Measure("", kind, _constant(0)))
+                if not position.statistic and position.scale != "weekday":
+                    return Measure("", kind, _constant(position.number))
         return self.number(str(part))
 
     def _spelling(self, name: str) -> str:
@@ -186,7 +195,7 @@ def _bound(operation: Callable[[Any, Any], Any], left: Bounds, right: Bounds) ->
     return np.fmax(low, -np.inf), np.fmin(high, np.inf)  # NaN becomes no limit.
 
 
-def _or_else(measure: Measure, default: Value) -> Measure:
+def _with_default(measure: Measure, default: Value) -> Measure:
     if default == "":
         return measure
     if measure.kind != "number":
@@ -201,7 +210,7 @@ def _or_else(measure: Measure, default: Value) -> Measure:
     return replace(measure, at=at, bounds=None)
 
 
-def _value_of(column: Column) -> Ask:
+def _ask_for_unread_cells(column: Column) -> Ask:
     """The question that reads a column's unread cells. Saved readings are found by its words."""
     unit = f", in {column.unit}" if column.unit and column.kind == "number" else ""
     question = f"What {column.kind} does the cell give for “{column.name}”{unit}?"

@@ -77,7 +77,7 @@ def is_answer(answer: str | float, kind: AnswerKind) -> bool:
 
 
 class Answers:
-    """What is known of one ask on each row of a table.
+    """One ask, bound to a table: which rows have been read for it, and with what answer.
 
     With `unread_in`, the ask is for the value of that column's unread cells, and of no others.
     """
@@ -98,7 +98,7 @@ class Answers:
         """One text for each row, which is equal where the cells are."""
         parts = [c if isinstance(rows, slice) else arrays.take(c, rows) for c in self._columns]
         separator = arrays.strings([_SEPARATOR])[0]
-        return pc.binary_join_element_wise(*parts, separator) if parts[1:] else parts[0]
+        return pc.binary_join_element_wise(*parts, separator) if len(parts) > 1 else parts[0]
 
     def reading(self, row: int) -> Reading | None:
         """None where the row is not read yet, or has no text to read."""

@@ -10,10 +10,10 @@ import numpy as np
 from listen_async.errors import Unusable
 from listen_async.rubric import words
 from listen_async.rubric.conditions import check, combine, count
-from listen_async.rubric.language import Bonus, Curve, Priority, Rubric, refuse
+from listen_async.rubric.language import Bonus, Curve, Priority, Rubric, raise_errors
 from listen_async.rubric.measures import Measures
 from listen_async.rubric.readings import ALL, Answers, Floats, Readings, Subset, merged
-from listen_async.rubric.values import Case, Measure, read_mark, read_number
+from listen_async.rubric.values import Case, Measure, read_number, read_position
 from listen_async.tables.table import Table
 
 P = TypeVar("P")
@@ -24,7 +24,7 @@ _TIE_BREAK = 0.001  # points
 
 
 @dataclass(slots=True)
-class Tier:
+class BoundPriority:
     """A priority, bound to the table."""
 
     key: Term  # lower is better, and a missing value is infinite
@@ -42,24 +42,24 @@ class Rules:
         self._errors: list[str] = []
         counting = partial(count, measures=measures)
         self._bind("derive", rubric.derive, lambda part: measures.derive(part, counting))
-        # Columns count as mattering in the order in which they are bound.
+        # `columns` lists the most important first, which is the order of binding from here on.
         derived_from, measures.used = measures.used, []
-        self.tiers = self._bind("priorities", rubric.priorities, self._tier)
+        self.priorities = self._bind("priorities", rubric.priorities, self._priority)
         checks = self._bind("require", rubric.require, lambda part: check(part, measures))
         # Requirements and priorities take their relative values from other rows than points do.
         self.statistics, measures.statistics = measures.statistics, []
         terms = self._bind("curves", rubric.curves, self._curve)
         terms += self._bind("bonuses", rubric.bonuses, self._bonus)
         self.point_statistics, measures.statistics = measures.statistics, []
-        refuse(self._errors)
-        if not (checks or self.tiers or terms):
+        raise_errors(self._errors)
+        if not (checks or self.priorities or terms):
             raise Unusable("the rubric has no requirement, priority, curve or bonus.")
         self.requirements = _named(zip(map(words.condition, rubric.require), checks, strict=True))
         self.terms = _named(terms)
         self.columns = list(dict.fromkeys(measures.used + derived_from))
         self.answers = list(measures.answers.values())
 
-    def knowing(self, readings: Readings) -> "Rules":
+    def with_readings(self, readings: Readings) -> "Rules":
         """The same rubric with more readings."""
         return Rules(self.rubric, self.table, merged(self.readings, readings))
 
@@ -72,20 +72,20 @@ class Rules:
                 self._errors += (f"{key}[{place}]: {line}" for line in str(error).split("\n"))
         return bound
 
-    def _tier(self, priority: Priority) -> Tier:
+    def _priority(self, priority: Priority) -> BoundPriority:
         if priority.best is None:
             if priority.column and not priority.op:
                 raise Unusable('it needs "best": "lowest" or "highest".')
             test = check(priority, self.measures)
-            return Tier(lambda rows, case: 1.0 - test.holds(rows, case), test.sources)
-        if priority.op or priority.any or priority.all or priority.ask:
+            return BoundPriority(lambda rows, case: 1.0 - test.holds(rows, case), test.sources)
+        if priority.op or priority.parts or priority.ask:
             raise Unusable('a priority has either "best" or a condition, not both.')
         measure = self.measures.number(priority.column)
         sign = 1 if priority.best == "lowest" else -1
         given = priority.within.strip() if isinstance(priority.within, str) else priority.within
         percent = isinstance(given, str) and given.endswith("%")
         if measure.kind == "number" and isinstance(given, str) and given and not percent:
-            within = read_mark(given, measure).number  # It may have a unit.
+            within = read_position(given, measure).number  # It may have a unit.
         else:
             within = read_number(str(given)[:-1] if percent else given or 0)
         if within < 0:
@@ -100,32 +100,35 @@ class Rules:
                 keys = np.where(measure.unknown(rows), (low if sign > 0 else -high)[rows], keys)
             return keys
 
-        return Tier(key, measure.sources, within, percent)
+        return BoundPriority(key, measure.sources, within, percent)
 
     def _curve(self, curve: Curve) -> tuple[str, Term]:
         whole = self.measures.number(curve.column)
-        marks, measure = self.measures.marks([x for x, _ in curve.points], whole)
+        positions, measure = self.measures.positions([x for x, _ in curve.points], whole)
         heights = [read_number(y) for _, y in curve.points]
-        when = combine(curve.when, self.measures).holds if curve.when else None
+        when = combine(curve.when, self.measures) if curve.when else None
 
         def points(rows: Subset, case: Case) -> Floats:
-            # The order is that on the whole table, so a narrow pool cannot turn a slope round.
+            # Sorted on the whole table, because over a few rows "min+20%" may lie past "max".
             everywhere = case._replace(pool=ALL)
-            order = sorted(range(len(marks)), key=lambda i: marks[i].place(measure, everywhere))
-            places = np.maximum.accumulate([marks[i].place(measure, case) for i in order])
+            order = sorted(
+                range(len(positions)), key=lambda i: positions[i].on(measure, everywhere)
+            )
+            places = np.maximum.accumulate([positions[i].on(measure, case) for i in order])
             earned: Floats = np.interp(measure.at(rows), places, [heights[i] for i in order])
             np.fmax(earned, min(heights), out=earned)  # A missing value gets the lowest points.
             if measure.sources and case.best:
                 earned[measure.unknown(rows)] = max(heights)
             for end, outwards in (0, -1), (-1, 1):
-                is_open = marks[order[end]].statistic and heights[order[end]] == max(heights)
+                is_open = positions[order[end]].statistic and heights[order[end]] == max(heights)
                 if is_open and min(heights) < max(heights):
                     earned += _past_the_end(measure, rows, case, places[end], outwards)
             if when is None:
                 return earned
-            passes = when(rows, case)
-            if self.answers:  # Negative points are best avoided, so their case is the other one.
-                passes = np.where(earned < 0, when(rows, case._replace(best=not case.best)), passes)
+            passes = when.holds(rows, case)
+            if when.sources:  # Where the points are negative, the row's best case is to fail.
+                opposite = when.holds(rows, case._replace(best=not case.best))
+                passes = np.where(earned < 0, opposite, passes)
             return earned * passes
 
         return words.label(curve), points
@@ -136,7 +139,8 @@ class Rules:
         holds, points = combine(bonus.when, self.measures).holds, read_number(bonus.points)
 
         def earned(rows: Subset, case: Case) -> Floats:
-            return holds(rows, case._replace(best=case.best == (points > 0))) * points
+            # Where the points are negative, the row's best case is to fail.
+            return holds(rows, case if points > 0 else case._replace(best=not case.best)) * points
 
         return words.label(bonus), earned
 
@@ -157,7 +161,7 @@ def _past_the_end(measure: Measure, rows: Subset, case: Case, end: float, outwar
 
 
 def _named(pairs: Iterable[tuple[str, T]]) -> dict[str, T]:
-    """A name that is taken gets a prime, so that nothing is lost."""
+    """A name that is already taken gets a prime (′), so that no entry replaces another."""
     named: dict[str, T] = {}
     for name, thing in pairs:
         while name in named:

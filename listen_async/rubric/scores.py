@@ -18,7 +18,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from listen_async.rubric.conditions import Shortfall
 from listen_async.rubric.order import Cut, Order
 from listen_async.rubric.readings import ALL, Ask, Indices, Mask, Reading, Subset
 from listen_async.rubric.rules import Rules
@@ -27,10 +26,10 @@ from listen_async.rubric.values import Case
 _MOST_COPIES = 64  # per place on a shortlist, past which we stop looking for distinct rows
 
 
-class Place(NamedTuple):
+class RankedRow(NamedTuple):
     row: int
-    broken: int  # requirements
-    bands: tuple[int, ...]  # under the priorities, as far as the last exact one
+    broken: int  # how many requirements it fails
+    bands: tuple[int, ...]  # its band under each priority, as far as the last exact one
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,16 +38,19 @@ class RowScore:
     total: float
     terms: dict[str, float]  # the points of each curve and bonus, by label
     misses: list[str]  # the requirements that it is known to fail, in words
-    shortfalls: dict[str, list[Shortfall]]  # by how much, for each miss that compares numbers
     undecided: list[str]  # the requirements that depend on what is not read yet
-    priorities: list[float]  # its value under each; lower is better, and missing is infinite
     derived: dict[str, float | None]  # None where missing or unknown; dates and times in hours
     readings: dict[Ask, Reading]
     unread: list[Ask]
 
+    @property
+    def unmet(self) -> list[str]:
+        """The requirements that it is not known to meet."""
+        return self.misses + [f"{name} (not read)" for name in self.undecided]
+
 
 class Standings:
-    """Every row in the best case or in the worst."""
+    """The failed requirements, points and order of every row, in the best case or the worst."""
 
     def __init__(self, scores: "Scores", *, best: bool) -> None:
         rules, case = scores.rules, Case(best, scores.pool)
@@ -61,25 +63,30 @@ class Standings:
             self.total += earned
             if earned[0] == earned[-1] and earned.min() == earned.max():
                 self.constant[label] = earned[0]
-        cuts = [Cut(tier.key(ALL, case), tier.within, tier.percent) for tier in rules.tiers]
-        self.order = Order(cuts, [-self.total.round(9), *(cut.key for cut in cuts)], scores.salt)
+        cuts = [
+            Cut(priority.key(ALL, case), priority.within, priority.percent)
+            for priority in rules.priorities
+        ]
+        self.order = Order(
+            cuts, [-self.total.round(9), *(cut.key for cut in cuts)], scores.tie_seed
+        )
 
 
 class Scores:
-    """`salt` seeds the lots that break exact ties."""
+    """`tie_seed` seeds the random draws that break exact ties."""
 
-    def __init__(self, rules: Rules, salt: int = 0) -> None:
-        self.rules, self.salt = rules, salt
+    def __init__(self, rules: Rules, tie_seed: int = 0) -> None:
+        self.rules, self.tie_seed = rules, tie_seed
         self.pool: Subset = ALL  # where requirements and priorities take relative values from
         self.point_pool: Subset = ALL  # and where curves and bonuses do
         if rules.statistics:
-            self.pool = _rows_or_all(self.meet_fixed(best=False))
+            self.pool = _rows_or_all(self.meet_fixed_requirements(best=False))
         if rules.point_statistics:
             self.point_pool = _rows_or_all(self._meet_as_written())
         self.worst = Standings(self, best=False)
         self.matches: Indices = np.flatnonzero(self.worst.broken == 0)
         self.total = self.worst.total
-        self._exact = max((n for n, t in enumerate(rules.tiers, 1) if not t.within), default=0)
+        self._exact = max((n for n, t in enumerate(rules.priorities, 1) if not t.within), default=0)
 
     @cached_property
     def best(self) -> Standings:
@@ -96,7 +103,7 @@ class Scores:
         unknown &= best.broken == 0
         return unknown
 
-    def meet_fixed(self, *, best: bool) -> Mask:
+    def meet_fixed_requirements(self, *, best: bool) -> Mask:
         """The rows that meet every requirement that has no relative value."""
         meet = np.ones(len(self.rules.table), bool)
         for check in self.rules.requirements.values():
@@ -105,7 +112,7 @@ class Scores:
         return meet
 
     def _meet_as_written(self) -> Mask:
-        """Likewise, without any reading: a scale for points must not move as rows are read."""
+        """The rows that meet them with no reading, so that no scale moves as rows are read."""
         meet = np.ones(len(self.rules.table), bool)
         for check in self.rules.requirements.values():
             if not (check.relative or check.asks):
@@ -114,11 +121,15 @@ class Scores:
                     meet &= ~source.read
         return meet
 
+    def standing(self, row: int) -> tuple[float, ...]:
+        """All that decides a row's place but the random draw. Rows that tie have the same."""
+        return (self.worst.broken[row], *(key[row] for key in self.worst.order.keys))
+
     def excluded(self) -> dict[str, int]:
         """How many rows are known to fail each requirement."""
         return {name: int(np.count_nonzero(fails)) for name, fails in self.best.fails.items()}
 
-    def idle(self) -> list[str]:
+    def constant_terms(self) -> list[str]:
         """The terms that are sure to give every row the same points."""
         best = self.best.constant
         return [label for label, points in self.worst.constant.items() if best.get(label) == points]
@@ -139,9 +150,7 @@ class Scores:
                 round(float(self.total[row]), 6),
                 {label: round(earned[n], 6) + 0.0 for label, earned in points.items()},
                 misses,
-                {m: rules.requirements[m].shortfalls(row, Case(True, self.pool)) for m in misses},
                 [name for name, no in self.worst.fails.items() if no[row] and name not in misses],
-                [float(cut.key[row]) for cut in self.worst.order.cuts],
                 {name: None if math.isnan(x[n]) else x[n] for name, x in derived.items()},
                 {one.ask: read for one in rules.answers if (read := one.reading(row))},
                 [one.ask for one in rules.answers if one.unknown[row]],
@@ -170,36 +179,37 @@ class Scores:
         *,
         among: Indices | None = None,
         best_case: bool = False,
-    ) -> list[Place]:
+    ) -> list[RankedRow]:
         """The first `count` rows, less those with the identity of an earlier one."""
         rows = np.arange(len(self.total)) if among is None else among
-        reach = count
+        depth = count
         while True:
-            distinct: dict[Hashable, Place] = {}
-            for place in self._places(self.best if best_case else self.worst, rows, reach):
+            distinct: dict[Hashable, RankedRow] = {}
+            for place in self._ranked(self.best if best_case else self.worst, rows, depth):
                 distinct.setdefault(identity(place.row), place)
                 if len(distinct) == count:
                     return list(distinct.values())
-            if reach >= min(len(rows), count * _MOST_COPIES):
+            if depth >= min(len(rows), count * _MOST_COPIES):
                 return list(distinct.values())
-            reach *= 4
+            depth *= 4
 
-    def _places(self, standings: Standings, rows: Indices, count: int) -> Iterator[Place]:
+    def _ranked(self, standings: Standings, rows: Indices, count: int) -> Iterator[RankedRow]:
         broken = standings.broken[rows]
         matches = rows[broken == 0]
         for row, bands in islice(standings.order.leading(matches, count), count):
-            yield Place(row, 0, bands[: self._exact])
+            yield RankedRow(row, 0, bands[: self._exact])
         count = min(count, len(rows)) - len(matches)
         if count > 0:
             most = np.searchsorted(np.bincount(broken)[1:].cumsum(), count) + 1
             misses = rows[(broken > 0) & (broken <= most)]
             order = self._miss_order(standings, misses)
             for row, bands in islice(order.leading(misses, count), count):
-                yield Place(
-                    row, int(standings.broken[row]), bands[: self._exact and self._exact + 1]
-                )
+                # The first band of a miss says how narrowly it fails.
+                exact = bands[: self._exact + 1] if self._exact else ()
+                yield RankedRow(row, int(standings.broken[row]), exact)
 
     def _miss_order(self, standings: Standings, rows: Indices) -> Order:
+        """The order of misses: by how many requirements they break, and then how narrowly."""
         case = Case(standings is not self.worst, self.pool)
         distance = standings.broken.astype(float)
         for name, check in self.rules.requirements.items():

@@ -15,13 +15,13 @@ import pyarrow.compute as pc
 from listen_async.errors import Unusable
 from listen_async.rubric.language import RELATIVE, Value
 from listen_async.rubric.readings import ALL, EPOCH, Answers, Floats, Mask, Subset
+from listen_async.rubric.words import WEEKDAYS
 from listen_async.tables import arrays
 from listen_async.tables.literals import read_literal
 from listen_async.tables.table import Column
 
 Bounds: TypeAlias = tuple[Floats, Floats]
 
-_DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _YES_NO = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _CLOCK = re.compile(r"(\d\d?)(?=:| ?[ap]m)(?::([0-5]\d))?(?::([0-5]\d))? ?([ap]m)?")
 _STATISTICS: dict[str, Callable[[Floats], Any]] = {
@@ -36,7 +36,7 @@ class Case(NamedTuple):
     """How to score what is unknown, and where relative values such as "min" come from."""
 
     best: bool  # whether every unknown goes in the row's favour, or else against it
-    pool: Subset = ALL
+    pool: Subset = ALL  # the rows over which relative values are taken
     as_written: bool = False  # leaves unread cells out of the pool, also once they are read
 
 
@@ -48,7 +48,7 @@ class Measure:
     kind: str
     at: Callable[[Subset], Floats]  # NaN where missing or unknown
     column: Column | None = None
-    sources: tuple[Answers, ...] = ()  # the readings on which some of its values depend
+    sources: tuple[Answers, ...] = ()  # the asks on which some of its values depend
     bounds: Callable[[], Bounds] | None = None  # where unknown values are known to be limited
 
     @property
@@ -69,16 +69,16 @@ class Measure:
 
 
 @dataclass(slots=True)
-class Mark:
-    """A place on a measure: `number`, or that much (or that percentage) past a statistic."""
+class Position:
+    """A value in a rubric: `number` itself, or that much (or that percentage) past a statistic."""
 
     number: float
-    scale: str = ""  # "clock" or "weekday" where it is a place on that part of a date
+    scale: str = ""  # "clock" or "weekday" where it refers to only that part of a date
     length: float = 0.0  # a date without a time lasts all day
     statistic: str = ""
     percent: bool = False
 
-    def place(self, measure: Measure, case: Case) -> float:
+    def on(self, measure: Measure, case: Case) -> float:
         if not self.statistic:
             return self.number
         values = measure.at(case.pool)
@@ -93,8 +93,14 @@ class Mark:
         return base + self.number * (abs(base) / 100 if self.percent else 1)
 
 
-def slack(number: float) -> float:
-    """An allowance for rounding, so that 0.1 + 0.2 is at most 0.3."""
+def values_of(column: Column, rows: Subset) -> Floats:
+    """A table holds dates and times in seconds, and a rubric counts them in hours."""
+    assert column.values is not None
+    return column.values[rows] if column.kind == "number" else column.values[rows] / 3600
+
+
+def rounding_error(number: float) -> float:
+    """What a comparison tolerates, so that 0.1 + 0.2 is at most 0.3."""
     return 1e-9 + 1e-13 * abs(number)
 
 
@@ -119,58 +125,58 @@ def read_number(value: Value) -> float:
     return number
 
 
-def read_mark(value: Value, measure: Measure) -> Mark:
+def read_position(value: Value, measure: Measure) -> Position:
     if not isinstance(value, str):
         if measure.kind == "date" or (measure.kind == "time" and not 0 <= value <= 24):
             return _moment(str(value), measure)
-        return Mark(read_number(value))
+        return Position(read_number(value))
     text = value.strip().lower()
     if relative := RELATIVE.fullmatch(text.replace(" ", "")):
         if relative[3] and measure.kind != "number":
             raise Unusable(f"{measure.name!r} takes hours, not a percentage.")
-        return Mark(float(relative[2] or 0), statistic=relative[1], percent=bool(relative[3]))
+        return Position(float(relative[2] or 0), statistic=relative[1], percent=bool(relative[3]))
     if measure.kind != "number":
         return _moment(text, measure)
     if text in _YES_NO:
-        return Mark(_YES_NO[text])
+        return Position(_YES_NO[text])
     with suppress(Unusable):
-        return Mark(read_number(text))
+        return Position(read_number(text))
     if (column := measure.column) and column.values is not None:
         # The value may be spelt as a cell is, like "non-stop", or with a unit, like "1 TB".
         spelt = column.values[search(column, ALL, [text], whole=True)]
         if len(spelt) and not math.isnan(spelt[0]):
-            return Mark(float(spelt[0]))
+            return Position(float(spelt[0]))
         if any(map(str.isdigit, text)) and (number := read_literal(value, column)) is not None:
-            return Mark(number)
+            return Position(number)
     raise Unusable(
         f"{measure.name!r} takes a plain number or a value like 'min+20%', not {value!r}."
     )
 
 
-def _moment(text: str, measure: Measure) -> Mark:
+def _moment(text: str, measure: Measure) -> Position:
     if clock := _CLOCK.fullmatch(text):
         hour, minute, second = (int(part or 0) for part in clock.groups()[:3])
         if hour <= (12 if clock[4] else 24):
             hour = hour % 12 + 12 * (clock[4] == "pm") if clock[4] else hour
-            return Mark(hour + minute / 60 + second / 3600, "clock")
+            return Position(hour + minute / 60 + second / 3600, "clock")
     if measure.kind == "time":
         raise Unusable(f"{measure.name!r} takes a time of day like '18:30', not {text!r}.")
-    for number, day in enumerate(_DAYS):
-        if len(text) > 2 and day.startswith(text):
-            return Mark(number, "weekday")
+    for number, day in enumerate(WEEKDAYS):
+        if len(text) > 2 and day.lower().startswith(text):
+            return Position(number, "weekday")
     with suppress(ValueError):
         moment = datetime.fromisoformat(text.upper()).replace(tzinfo=None)
-        return Mark((moment - EPOCH).total_seconds() / 3600, length=(len(text) <= 10) * 23.9999)
+        return Position((moment - EPOCH).total_seconds() / 3600, length=(len(text) <= 10) * 23.9999)
     raise Unusable(
         f"{measure.name!r} takes '2031-05-17', '2031-05-17 18:30', '18:30' or 'Sat', not {text!r}."
     )
 
 
-def on_scale(measure: Measure, marks: Sequence[Mark]) -> Measure:
-    """The part of a date that the marks speak of."""
+def on_scale(measure: Measure, positions: Sequence[Position]) -> Measure:
+    """The measure as times of day or as weekdays, where the positions are such."""
     if measure.kind == "number":
         return measure
-    at, scales = measure.at, {mark.scale for mark in marks}
+    at, scales = measure.at, {position.scale for position in positions}
     if measure.kind == "time" or scales == {"clock"}:
         return replace(measure, kind="time", bounds=None, at=lambda rows: at(rows) % 24)
     if scales == {"weekday"}:  # 1970 began on a Thursday.

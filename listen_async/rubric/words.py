@@ -18,7 +18,7 @@ from listen_async.rubric.readings import EPOCH
 _SIGNS = {"sum": " + ", "difference": " − ", "product": " × ", "ratio": " ÷ "}
 _PHRASES = {"distance": "the distance between", "min": "the least of", "max": "the greatest of"}
 _ANSWERS = {"yes": "a yes", "no": "a no", "not stated": "no answer"}
-_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _STATISTICS = {"min": "lowest", "max": "highest", "median": "median", "mean": "mean"}
 
 
@@ -26,7 +26,7 @@ def spell(value: Value, thousands: str = ",") -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if not isinstance(value, str):
-        return f"{value:{thousands * (abs(value) >= 10_000)}.15g}"
+        return f"{value:{thousands}.15g}" if abs(value) >= 10_000 else f"{value:.15g}"
     if relative := RELATIVE.fullmatch(value.replace(" ", "")):
         name, offset, percent = relative.groups()
         base = f"the {_STATISTICS[name]}" if name in _STATISTICS else f"percentile {name[1:]}"
@@ -35,15 +35,14 @@ def spell(value: Value, thousands: str = ",") -> str:
 
 
 def condition(part: Condition) -> str:
-    if group := part.any or part.all:
-        said = [f"({condition(p)})" if p.any[1:] or p.all[1:] else condition(p) for p in group]
+    if part.parts:
+        said = [f"({condition(p)})" if len(p.parts) > 1 else condition(p) for p in part.parts]
         return (" or " if part.any else " and ").join(said)
     if part.ask:
         return f"{_accepted(set(part.accept or ['yes']))} to “{part.ask}”"
     if part.value is None or part.op in ("missing", "present"):
         return f"{part.column} {OPS[part.op]}"
-    values = part.value if isinstance(part.value, list) else [part.value]
-    said = [f"“{v}”" if part.op in ("contains", "lacks") else spell(v) for v in values]
+    said = [f"“{v}”" if part.op in ("contains", "lacks") else spell(v) for v in part.values]
     joint = " and " if part.op == "between" else " or "
     return f"{part.column} {OPS[part.op]} {joint.join(said)}"
 
@@ -90,8 +89,8 @@ def _bonus(bonus: Bonus) -> str:
 def _priority(part: Priority) -> str:
     if not part.best:
         return condition(part)
-    exact = not str(part.within).strip("0.% ")
-    return f"the {part.best} {part.column}" + f", give or take {spell(part.within)}" * (not exact)
+    tolerance = f", give or take {spell(part.within)}" if str(part.within).strip("0.% ") else ""
+    return f"the {part.best} {part.column}{tolerance}"
 
 
 def _curve(curve: Curve) -> str:
@@ -106,8 +105,7 @@ def _title(term: Curve | Bonus) -> str:
 
 
 def _when(term: Curve | Bonus) -> str:
-    parts = term.when
-    return condition(Condition(all=parts) if parts[1:] else parts[0])
+    return condition(Condition(all=term.when) if len(term.when) > 1 else term.when[0])
 
 
 def quantity(number: float, kind: str) -> str:
@@ -115,7 +113,7 @@ def quantity(number: float, kind: str) -> str:
     if kind == "number":
         return f"{number:.0f}" if 1e4 <= abs(number) < 1e15 else f"{number:.5g}"
     if kind == "weekday":
-        return _WEEKDAYS[int(number)]
+        return WEEKDAYS[int(number)]
     if not -17e6 < number < 70e6:  # Arithmetic can leave the years 1 to 9999.
         return f"{number:.5g} hours from 1970"
     moment = EPOCH + timedelta(seconds=round(3600 * number))

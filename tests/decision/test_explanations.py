@@ -6,7 +6,7 @@ import pytest
 import listen_async
 from listen_async import BadInput
 from tests.judge import FLATS, LARGEST_UNDER_1400, flats, reading
-from tests.rubric.drive import TRIPS
+from tests.rubric.drive import TRIPS, where
 from tests.rubric.test_fuzz import invent
 from tests.running import run_json
 
@@ -168,3 +168,97 @@ def test_any_valid_rubric_is_explained_drawn_and_resumed():
         found.save("d.json")
         assert listen_async.select(TRIPS, from_="d.json").items == found.items
     assert valid > 30
+
+
+HOMES = [
+    {"name": "Alder", "beds": "2", "balcony": "yes", "area": "Old Town", "rent": 1900},
+    {"name": "Birch", "beds": "four", "balcony": "no", "area": "old  town ", "rent": 900},
+    {"name": "Cedar", "beds": "two", "balcony": "no", "area": "N/A", "rent": 1000},
+    {"name": "Dune", "beds": "2.0", "balcony": "no", "area": "Harbour", "rent": 800},
+    {"name": "Elm", "beds": "4", "balcony": "no", "area": "Harbour", "rent": 2500},
+]
+FAMILY = [where("beds", ">=", 2), where("balcony", "=", "yes")]
+CHEAPEST = {"priorities": [{"column": "rent", "best": "lowest"}]}
+
+
+@pytest.mark.parametrize(
+    "rubric",
+    [
+        {"bonuses": [{"label": "home", "when": FAMILY, "points": 5}]},
+        {"bonuses": [{"label": "home", "when": [{"all": FAMILY}], "points": 5}]},
+        {
+            "curves": [
+                {"label": "home", "column": "rent", "points": [[0, 9], [1000, 5]], "when": FAMILY}
+            ]
+        },
+    ],
+)
+def test_points_are_put_down_to_the_column_that_earned_them(rubric):
+    (lost,) = apply(rubric, HOMES, why="Birch").why_not[0].lost_on
+    assert str(lost) == "home (balcony yes against no, 5 points)"
+
+
+@pytest.mark.parametrize(
+    ("column", "best"),
+    [("beds", {"2": "Dune", "four": "Birch"}), ("area", {"Old Town": "Birch", "Harbour": "Dune"})],
+)
+def test_cells_that_mean_the_same_are_one_group_and_missing_ones_are_none(column, best):
+    found = apply(CHEAPEST, HOMES, per=column)
+    again = listen_async.select(from_=found)
+    for selection in found, again:
+        assert {group.value: group.best.name for group in selection.groups} == best
+
+
+@pytest.mark.parametrize(
+    ("need", "row", "lacks"),
+    [
+        (where("area", "!=", "Harbour"), "Cedar", "area is not given, so it could be Harbour"),
+        (where("rent", "<=", 1850), "Alder", "rent is 1900, 50 over the limit of 1,850"),
+    ],
+)
+def test_a_miss_takes_no_gap_for_a_value_and_no_price_for_a_year(need, row, lacks):
+    assert apply({"require": [need]}, HOMES, why=row).why_not[0].entry.lacks == [lacks]
+
+
+def test_a_time_on_the_day_of_a_limit_is_not_called_later():
+    table = [{"free": "2027-03-01 10:00"}, {"free": "2027-03-20 09:00"}]
+    found = apply({"require": [where("free", ">", "2027-03-01")]}, table, why=1)
+    assert found.entries[1].lacks[0].endswith("the limit of 2027-03-01 itself is not allowed")
+
+
+def test_a_copy_of_the_pick_is_said_to_be_one():
+    found = apply(CHEAPEST, [*HOMES, HOMES[3]], why=[4, 6])
+    assert sum("It is a copy of the pick" in one.reason for one in found.why_not) == 1
+
+
+def test_a_runner_up_with_the_name_of_the_pick_goes_by_its_row():
+    table = [*HOMES, HOMES[3] | {"rent": 850, "beds": "3"}]
+    (reason,) = apply(CHEAPEST | {"require": [where("beds", ">=", 2)]}, table).reasons
+    assert reason.endswith("Row 6 does better on beds (3 against 2.0).")
+
+
+def test_a_shorter_shortlist_is_no_change():
+    changes = listen_async.select(from_=apply(CHEAPEST, HOMES), top=2).changes
+    assert (changes.same_shortlist, changes.left) == (True, [])
+
+
+def test_an_unproven_group_casts_no_doubt_on_the_pick():
+    lift = {"ask": "Is there a lift?", "cells": {"name": "Dune"}, "answer": "yes"}
+    rubric = CHEAPEST | {"require": [{"ask": lift["ask"], "of": ["name"]}], "readings": [lift]}
+    (problem,) = apply(rubric, HOMES, per="area").problems
+    assert problem.startswith("The best row of at least one group is unproven")
+
+
+def test_a_mixed_column_points_to_its_numbers():
+    table = [
+        {"battery": f"{size} mAh | {size // 100}W Charging"} for size in range(3000, 6000, 500)
+    ]
+    with pytest.raises(BadInput, match="Its numbers are in 'battery mAh' and 'battery W'"):
+        apply({"require": [where("battery", ">=", 5000)]}, table)
+
+
+def test_the_detail_has_the_points_of_the_shortlist():
+    points = apply({"bonuses": [{"label": "home", "when": FAMILY, "points": 5}]}, HOMES).detail[
+        "points"
+    ]
+    assert points[0] == {"item": 0, "total": 5, "terms": {"home": 5}, "misses": []}

@@ -65,6 +65,11 @@ def apply(table, data, top=1000, replicate=0):
     return outcome
 
 
+def scored(outcome):
+    """The score of each row on the shortlist."""
+    return outcome.scores.explain(outcome.shortlist)
+
+
 def where(column, op, value=None):
     return {"column": column, "op": op, "value": value}
 

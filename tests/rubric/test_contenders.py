@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from listen_async.rubric.contenders import contenders, groups_of
+from listen_async.rubric.contenders import contenders
 from listen_async.rubric.files import parse_rubric
+from listen_async.rubric.groups import groups_of
 from listen_async.rubric.readings import Reading
 from listen_async.rubric.scores import Scores
 from tests.rubric.drive import make, where
@@ -110,12 +111,12 @@ def test_lazy_reading_gives_the_pick_of_reading_every_row(block):
         table = invent_table(rng)
         rules = parse_rubric(invent_rubric(rng), table)
         groups = list(groups_of(table["group"]).values()) if seed % 3 == 0 else []
-        everything = Scores(rules.knowing(truth(rules, range(len(table)))), seed)
+        everything = Scores(rules.with_readings(truth(rules, range(len(table)))), seed)
         scores, batch = Scores(rules, seed), rng.choice([1, 7])
         for _ in range(len(table) + 1):
             if not len(rows := contenders(scores, groups, ties=True)):
                 break
-            scores = Scores(scores.rules.knowing(truth(scores.rules, rows[:batch])), seed)
+            scores = Scores(scores.rules.with_readings(truth(scores.rules, rows[:batch])), seed)
             batch += 1
         assert not len(rows), seed
         assert winners(scores, groups) == winners(everything, groups), seed
@@ -133,10 +134,10 @@ def test_a_row_s_place_is_where_the_order_has_it():
             assert scores.place(order[place]) == place + 1, seed
 
 
-def test_a_miss_says_by_how_much():
+def test_a_known_miss_is_told_from_an_open_question():
     rubric = {"require": [where("a", "between", [2, 4]), {"ask": "Good?", "of": "notes"}]}
     (score,) = Scores(parse_rubric(rubric, make(a=[7], notes__text=["Fine"]))).explain([0])
-    assert score.shortfalls == {"a is between 2 and 4": [("a", "number", 7, 4)]}
+    assert score.misses == ["a is between 2 and 4"]
     assert score.undecided == ["a yes to “Good?”"]
 
 
@@ -146,5 +147,5 @@ def test_a_row_s_points_do_not_move_when_other_rows_are_read():
         table = invent_table(Random(seed))
         require = [where("patchy", "<", 99)] * (seed % 2)
         rules = parse_rubric({"require": require, "curves": curves}, table)
-        before, after = Scores(rules), Scores(rules.knowing(truth(rules, range(len(table)))))
+        before, after = Scores(rules), Scores(rules.with_readings(truth(rules, range(len(table)))))
         assert (before.total == after.total)[~np.isnan(table["patchy"].values)].all()

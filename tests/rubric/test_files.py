@@ -8,7 +8,7 @@ from listen_async.errors import BadInput
 from listen_async.rubric.files import load_rubric, parse_rubric, save_rubric
 from listen_async.scenario.scenario import Problem
 from listen_async.tables.read import read_table
-from tests.rubric.drive import TRIPS, drive
+from tests.rubric.drive import TRIPS, drive, scored
 
 HERE = Path(__file__).parent
 
@@ -19,8 +19,8 @@ def applied(path, table):
 
 def test_a_stored_version_1_rubric_keeps_its_meaning_and_is_saved_as_version_2(tmp_path):
     outcome = applied(HERE / "version-1.json", TRIPS)
-    scored = [(row["item"], row["total"], row["misses"]) for row in outcome.detail["points"]]
-    assert scored == [(2, 6, []), (1, -2.5, []), (0, 11.5, [])]
+    rows = [(one.row, one.total, one.unmet) for one in scored(outcome)]
+    assert rows == [(2, 6, []), (1, -2.5, []), (0, 11.5, [])]
     save_rubric(tmp_path / "again.json", outcome.detail["rubric"])
     assert (tmp_path / "again.json").read_text().startswith('{\n  "version": 2,')
     assert applied(tmp_path / "again.json", TRIPS) == outcome

@@ -14,7 +14,7 @@ from listen_async.errors import BadInput, Unusable
 from listen_async.rubric.files import parse_rubric
 from listen_async.rubric.language import OPS, Rubric
 from listen_async.scenario.scenario import Problem
-from tests.rubric.drive import TRIPS, apply, drive, make
+from tests.rubric.drive import TRIPS, apply, drive, make, scored
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -95,7 +95,7 @@ def test_odd_rubrics_score_every_row_or_are_refused():
             valid += 1
             assert sorted(outcome.shortlist) == list(range(6))
             detail = json.loads(json.dumps(outcome.detail, allow_nan=False))
-            broken = [len(row["misses"]) for row in detail["points"]]
+            broken = [len(one.unmet) for one in scored(outcome)]
             assert broken == sorted(broken)
             assert broken.count(0) == detail["matches"]
             assert apply(TRIPS, detail["rubric"]).shortlist == outcome.shortlist

@@ -5,16 +5,16 @@ import pytest
 from listen_async.errors import BadInput
 from listen_async.rubric.files import parse_rubric
 from listen_async.tables.read import read_table
-from tests.rubric.drive import TRIPS, apply, make, where
+from tests.rubric.drive import TRIPS, apply, make, scored, where
 
 
 def matches(*require, table=TRIPS, **more):
-    points = apply(table, {"require": list(require), **more}).detail["points"]
-    return sorted(row["item"] for row in points if not row["misses"])
+    rows = scored(apply(table, {"require": list(require), **more}))
+    return sorted(one.row for one in rows if not one.unmet)
 
 
 def totals(**rubric):
-    return {row["item"]: row["total"] for row in apply(TRIPS, rubric).detail["points"]}
+    return {one.row: one.total for one in scored(apply(TRIPS, rubric))}
 
 
 @pytest.mark.parametrize(
@@ -133,9 +133,9 @@ def test_bonuses_add_up_and_keep_their_labels_apart():
         {"label": "nice", "when": [where("fare", ">", 120)], "points": -2},
         {"label": None, "when": [where("hours", "=", 5)], "points": 0.5},
     ]
-    first = apply(TRIPS, {"bonuses": bonuses, "curves": None}).detail["points"][0]
+    first = scored(apply(TRIPS, {"bonuses": bonuses, "curves": None}))[0]
     terms = {"nice": 5, "nice′": -2, "hours is 5": 0.5}
-    assert first == {"item": 2, "total": 3.5, "terms": terms, "misses": []}
+    assert (first.row, first.total, first.terms, first.unmet) == (2, 3.5, terms, [])
 
 
 def test_levels_that_differ_only_in_case_match_together():

@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from tests.rubric.drive import TRIPS, apply, make, where
+from tests.rubric.drive import TRIPS, apply, make, scored, where
 
 CHEAPEST = {"column": "fare", "best": "lowest"}
 QUICKEST = {"column": "hours", "best": "lowest"}
@@ -89,7 +89,7 @@ def test_without_a_match_the_nearest_rows_are_offered_as_misses():
         "hours is under 4": 4,
         "line is given": 1,
     }
-    broken = [len(row["misses"]) for row in outcome.detail["points"]]
+    broken = [len(one.unmet) for one in scored(outcome)]
     assert broken == [1, 1, 1, 2, 2, 2]
     assert outcome.shortlist[:3] == [0, 3, 5]  # 5 hours over, then 195 over, then unknown
     assert outcome.why == "No row meets every requirement."

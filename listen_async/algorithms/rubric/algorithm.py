@@ -9,16 +9,16 @@ from listen_async.algorithms.dice import Dice
 from listen_async.algorithms.protocol import Asking, Outcome, Unanswered, ask_one, compute
 from listen_async.algorithms.questions import Weights
 from listen_async.algorithms.rubric.drafts import Draft, Review, templates
-from listen_async.algorithms.rubric.outcome import Trace, conclude
+from listen_async.algorithms.rubric.lazy_search import LazySearch, Stop
+from listen_async.algorithms.rubric.outcome import Progress, build_outcome
 from listen_async.algorithms.rubric.playoff import WIDTH, Playoff, hold_playoff
-from listen_async.algorithms.rubric.reader import LazyReader, Stop
 from listen_async.algorithms.task import Task
 from listen_async.algorithms.utility import add_shortlist, best_row
 from listen_async.algorithms.views import View
-from listen_async.rubric.contenders import groups_of
+from listen_async.rubric.groups import groups_of
 from listen_async.rubric.readings import Indices
 from listen_async.rubric.rules import Rules
-from listen_async.rubric.scores import Place, Scores
+from listen_async.rubric.scores import RankedRow, Scores
 
 _SAMPLES = 4
 _REVIEWS = 2
@@ -43,79 +43,81 @@ def rubric(
     model what was said and shown before. `per` names a column, to find the best row for each of its
     values. The rows in `explain` are read even if they cannot win.
     """
-    salt = dice.integers(2**62, 1)[0]
-    trace = Trace()
+    tie_seed = dice.integers(2**62, 1)[0]
+    progress = Progress()
     writes = start is None or bool(feedback.strip())
     if feedback.strip():
         task = _with_feedback(task, feedback.strip(), history.strip())
     if start is not None:
-        yield from _score(trace, start, salt)
-    if writes and not (yield from _write(task, dice, trace, salt)):
+        yield from _score(progress, start, tie_seed)
+    if writes and not (yield from _write(task, dice, progress, tie_seed)):
         return (yield from _fall_back(task, dice))
 
-    stop: Stop | None = "unanswered" if trace.unchecked else None if writes or read else "no model"
-    reader = LazyReader(task, trace.drafts[-1], trace.picks, stop)
+    stop: Stop | None = None if writes or read else "no model"
+    if progress.check_cut_short:
+        stop = "unanswered"
+    search = LazySearch(task, progress.drafts[-1], progress.picks, stop)
     groups = (yield from compute(lambda: groups_of(task.table[per]))) if per else {}
     playoffs = _PLAYOFFS if writes and not per else 0
-    while True:
-        yield from reader.search(list(groups.values()), explain)
-        scores = reader.scores
+    while True:  # until a second reading leaves the winners as they are
+        yield from search.run(list(groups.values()), explain)
+        scores = search.scores
         places = yield from compute(partial(_leaders, task, scores))
-        trace.playoff = Playoff([place.row for place in places])
-        if playoffs and not reader.stop:
-            trace.playoff = yield from hold_playoff(task, dice, len(trace.picks) + 1, places)
-        if trace.playoff.asked:
+        progress.playoff = Playoff([place.row for place in places])
+        if playoffs and not search.stop:
+            progress.playoff = yield from hold_playoff(task, dice, len(progress.picks) + 1, places)
+        if progress.playoff.asked:
             playoffs -= 1
-            trace.picks.append(trace.playoff.order[0])
-            reader.stop = "unanswered" if trace.playoff.cut_short else None
+            progress.picks.append(progress.playoff.order[0])
+            search.stop = "unanswered" if progress.playoff.cut_short else None
         if groups:
-            trace.groups = yield from compute(partial(_best_of_each, scores, groups))
-        winners = dict.fromkeys([trace.playoff.order[0], *trace.groups.values()])
-        if not (yield from reader.confirm([w for w in winners if not scores.worst.broken[w]])):
+            progress.groups = yield from compute(partial(_best_of_each, scores, groups))
+        winners = dict.fromkeys([progress.playoff.order[0], *progress.groups.values()])
+        if not (yield from search.confirm([w for w in winners if not scores.worst.broken[w]])):
             break
-    trace.picks[-1] = trace.playoff.order[0]
-    return (yield from compute(lambda: conclude(trace, reader, list(groups.values()))))
+    progress.picks[-1] = progress.playoff.order[0]
+    return (yield from compute(lambda: build_outcome(progress, search, list(groups.values()))))
 
 
-def _write(task: Task, dice: Dice, trace: Trace, salt: int) -> Asking[bool]:
+def _write(task: Task, dice: Dice, progress: Progress, tie_seed: int) -> Asking[bool]:
     """Draft a rubric and let the model correct it. Returns whether there is a valid one."""
     write, check = yield from compute(lambda: task.once("rubric", lambda: templates(task)))
     sample = dice.batches(len(task.table), min(_SAMPLES, len(task.table)), 1)[0]
-    start = trace.drafts[0].rules if trace.drafts else None
-    trace.picks.clear()
+    start = progress.drafts[0].rules if progress.drafts else None
+    progress.picks.clear()
     rules = yield from ask_one(Draft(task, write, sample, start))
     if rules is None:
         return False
-    yield from _score(trace, rules, salt)
+    yield from _score(progress, rules, tie_seed)
 
     for _ in range(_REVIEWS):
-        scores = trace.drafts[-1]
-        step = len(trace.picks) + 1
+        scores = progress.drafts[-1]
+        step = len(progress.picks) + 1
         review = yield from compute(partial(Review, task, check, step, scores, _identity(task)))
         if not review.fits:
             break
         try:
             rules = yield from ask_one(review)
         except Unanswered:
-            trace.unchecked = True
+            progress.check_cut_short = True
             break
-        trace.lost_check = rules is None
+        progress.check_unusable = rules is None
         if rules is None or rules is scores.rules:
-            trace.picks.append(trace.picks[-1])
+            progress.picks.append(progress.picks[-1])
             break
-        yield from _score(trace, rules, salt)
+        yield from _score(progress, rules, tie_seed)
     return True
 
 
-def _score(trace: Trace, rules: Rules, salt: int) -> Asking[None]:
+def _score(progress: Progress, rules: Rules, tie_seed: int) -> Asking[None]:
     def work() -> None:
-        trace.drafts.append(scores := Scores(rules, salt))
-        trace.picks.append(scores.leaders(1)[0].row)
+        progress.drafts.append(scores := Scores(rules, tie_seed))
+        progress.picks.append(scores.leaders(1)[0].row)
 
     return compute(work)
 
 
-def _leaders(task: Task, scores: Scores) -> list[Place]:
+def _leaders(task: Task, scores: Scores) -> list[RankedRow]:
     count = max(task.top, min(WIDTH, len(scores.matches) or WIDTH))
     return scores.leaders(count, _identity(task))
 
@@ -130,7 +132,7 @@ def _identity(task: Task) -> Callable[[int], str]:
 
 
 def _with_feedback(task: Task, feedback: str, history: str) -> Task:
-    """Every question must hear the remark, or the playoff would undo it."""
+    """The feedback joins the preference in every question, or the playoff would undo it."""
     parts = task.problem.utterance.strip(), history, f"On seeing the result, they added: {feedback}"
     problem = replace(task.problem, utterance="\n\n".join(filter(None, parts)))
     return task.once(("feedback", feedback, history), lambda: replace(task, problem=problem))

@@ -8,7 +8,7 @@ from listen_async.algorithms.answers import json_objects
 from listen_async.algorithms.judge import Judge
 from listen_async.algorithms.protocol import Question
 from listen_async.algorithms.questions import REASON_TOKENS, answer_schema
-from listen_async.algorithms.rubric.fitting import fit, spare
+from listen_async.algorithms.rubric.fitting import fit_rows, spare_tokens
 from listen_async.algorithms.rubric.guide import DEFINITIONS, SCHEMA, guide
 from listen_async.algorithms.rubric.profile import profile
 from listen_async.algorithms.rubric.simulated import invent_rubric, with_reason
@@ -63,10 +63,10 @@ def templates(task: Task) -> tuple[PromptTemplate, PromptTemplate]:
         for shape in (SCHEMA, {"anyOf": [SCHEMA, {"type": "null"}]})
     )
     bare = task.prompt_template("check", _CHECK, None, tokens, attributes=guide(task.table))
-    columns = profile(task.table, min(_PROFILE_TOKENS, spare(task, bare) // 3))
+    columns = profile(task.table, min(_PROFILE_TOKENS, spare_tokens(task, bare) // 3))
     known = f"{columns}\n\n{guide(task.table)}"
     write = task.prompt_template("rubric", _WRITE % reason, draft, tokens, attributes=known)
-    if spare(task, write) < 0 or not task.capacity:
+    if spare_tokens(task, write) < 0 or not task.capacity:
         raise BadInput(
             f"This table's columns and the rules of a rubric do not fit the model's context of "
             f"{task.context:,} tokens. Keep fewer columns, or give the real size with --context."
@@ -91,12 +91,12 @@ class Draft(Question[Rules]):
                 "Change it as that remark asks, enough to matter, and keep the rest. Keep the "
                 "exact words of every ask that still applies, because its answers are known."
             )
-        view, count = fit(task, rows, min(_SAMPLE_TOKENS, _left(task, template, old)), 400)
+        view, count = fit_rows(task, rows, min(_SAMPLE_TOKENS, _left(task, template, old)), 400)
         sample = f"Rows drawn at random. {view.show(rows[:count])}" if count else ""
         super().__init__(1, template, sample + old + template.after)
 
     def parse(self, reply: str) -> Rules:
-        return self._rules(_given(reply))
+        return self._rules(_rubric_in(reply))
 
     def _rules(self, given: object) -> Rules:
         if given is None:
@@ -107,7 +107,7 @@ class Draft(Question[Rules]):
         return with_reason(judge, rubric=invent_rubric(judge, luck, careful=False))
 
     def again(self, reply: str, problem: str) -> str:
-        # The model is shown its reply. In a small context the rows make way for it, if that helps.
+        # The model is shown its reply. If that does not fit the context, the rows are left out.
         left = self._task.context and self._task.context - self.template.answer_tokens
         said = shorten(without_thinking(reply).strip(), 6 * self.template.answer_tokens)
         problem = shorten(problem, 2 * self.template.answer_tokens)
@@ -140,11 +140,11 @@ class Review(Draft):
         places = scores.leaders(min(possible or _LEADERS, _LEADERS), identity, best_case=True)
         leaders = [place.row for place in places]
         near = [row for row in scores.near_misses() if row not in leaders][:_NEAR_MISSES]
-        wanted = [*leaders[:3], *near[:2], *leaders[3:], *near[2:]]  # the last go first
+        wanted = [*leaders[:3], *near[:2], *leaders[3:], *near[2:]]  # cut from the end
         left = _left(task, template, summary)
         self.fits = left >= 0  # in the context, if need be without any row
         left -= 25 * min(len(wanted), 6) + 30  # for the notes on the rows
-        view, count = fit(task, wanted, min(_CHECK_TOKENS, left), _LONGEST_CELL)
+        view, count = fit_rows(task, wanted, min(_CHECK_TOKENS, left), _LONGEST_CELL)
         rows = [row for row in (*leaders, *near) if row in wanted[:count]]
         notes = (
             f"{name}: {_note(scores, score)}"
@@ -154,10 +154,11 @@ class Review(Draft):
             f"\n\nIts leading rows, best first, then any that one requirement keeps out. "
             f"{view.show(rows)}\n" + "\n".join(notes)
         )
-        Question.__init__(self, step, template, summary + shown * bool(rows) + template.after, rows)
+        shown = shown if rows else ""
+        Question.__init__(self, step, template, summary + shown + template.after, rows)
 
     def parse(self, reply: str) -> Rules:
-        given = _given(reply)
+        given = _rubric_in(reply)
         rules = self.scores.rules if given is None else self._rules(given)
         return self.scores.rules if rules.rubric == self.scores.rules.rubric else rules
 
@@ -181,8 +182,8 @@ def _summary(scores: Scores) -> str:
     passes = {test: n for test, n in diagnostics.passes(scores).items() if test not in best.fails}
     if passes:
         lines += ["Rows that pass each other test:", *(f"- {t}: {n:,}" for t, n in passes.items())]
-    if idle := scores.idle():
-        lines.append(f"These give every row the same points: {'; '.join(idle)}")
+    if constant := scores.constant_terms():
+        lines.append(f"These give every row the same points: {'; '.join(constant)}")
     lines += (f"Warning: {warning}" for warning in diagnostics.absent_values(scores))
     if best is not scores.worst:
         lines.append(_UNREAD)
@@ -203,7 +204,7 @@ def _note(scores: Scores, score: RowScore) -> str:
     return escape("; ".join(facts))
 
 
-def _given(reply: str) -> object:
+def _rubric_in(reply: str) -> object:
     """What a reply has for a rubric. Models often leave out the wrapper."""
     found = next(json_objects(reply), {})
     if "rubric" in found:
@@ -218,6 +219,6 @@ def _json(rubric: Rubric) -> str:
 
 
 def _left(task: Task, template: PromptTemplate, text: str) -> int:
-    """The tokens left beside `text`. Its length will do as a bound where there are plenty."""
-    tokens = spare(task, template)
+    """The tokens left beside `text`. With plenty left, its length stands in for a slower count."""
+    tokens = spare_tokens(task, template)
     return tokens - (len(text) if tokens > len(text) + _CHECK_TOKENS else estimate_tokens(text))

@@ -47,19 +47,9 @@ SCHEMA = _object(
     priorities=_list(
         _object(column=_STRING, best=_one_of("lowest", "highest"), within=_STRING), _ALL
     ),
-    curves=_list(
-        _object(
-            label=_STRING,
-            column=_STRING,
-            points=_list(_list(_STRING)),
-        )
-    ),
+    curves=_list(_object(label=_STRING, column=_STRING, points=_list(_list(_STRING)))),
     bonuses=_list(
-        _object(
-            label=_STRING,
-            when=_list(_TEST, _ASK, _object(any=_list(_TEST))),
-            points=_NUMBER,
-        )
+        _object(label=_STRING, when=_list(_TEST, _ASK, _object(any=_list(_TEST))), points=_NUMBER)
     ),
 )
 
@@ -117,5 +107,6 @@ tow?","of":["notes"],"name":"towing kg","default":""}}. At most {MAX_ASKS} diffe
 
 def guide(table: Table) -> str:
     """Asks are taught only where there are words to read."""
-    words = any(column.values is None for column in table.shown)
-    return Template(_SCORING).substitute(MAX_ENTRIES, ask=_ASK_EXAMPLE * words) + _ASKING * words
+    if all(column.values is not None for column in table.shown):
+        return Template(_SCORING).substitute(MAX_ENTRIES, ask="")
+    return Template(_SCORING).substitute(MAX_ENTRIES, ask=_ASK_EXAMPLE) + _ASKING

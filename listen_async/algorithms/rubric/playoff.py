@@ -10,14 +10,14 @@ from listen_async.algorithms.dice import Dice
 from listen_async.algorithms.judge import Judge
 from listen_async.algorithms.protocol import Asking, Question, Unanswered, ask
 from listen_async.algorithms.questions import REASON_TOKENS, answer_schema, strict_object
-from listen_async.algorithms.rubric.fitting import fit, spare
-from listen_async.algorithms.rubric.reading import is_quote
+from listen_async.algorithms.rubric.fitting import fit_rows, spare_tokens
+from listen_async.algorithms.rubric.read_cells import is_quote
 from listen_async.algorithms.rubric.simulated import with_reason
 from listen_async.algorithms.task import Task
 from listen_async.algorithms.views import View, labels
 from listen_async.errors import Unusable
 from listen_async.prompt import PromptTemplate
-from listen_async.rubric.scores import Place
+from listen_async.rubric.scores import RankedRow
 
 WIDTH = 24
 _RANKED = 8  # the places that a ballot is asked to fill
@@ -43,8 +43,8 @@ class Ballot:
 
 @dataclass(slots=True)
 class Playoff:
-    order: list[int]
-    asked: int = 0  # rankings
+    order: list[int]  # the rows, best first
+    asked: int = 0  # how many rankings were asked for
     ballots: list[Ballot] = field(default_factory=list)
     unfit: dict[int, str] = field(default_factory=dict)
     passed_over: str = ""  # the words that rule out the rubric's own first row
@@ -52,11 +52,13 @@ class Playoff:
     cut_short: bool = False  # by the budget or the provider
 
     @property
-    def lost(self) -> bool:
+    def unusable(self) -> bool:
+        """Whether the model was asked, and gave no usable ranking."""
         return bool(self.asked) and not (self.ballots or self.cut_short)
 
     @property
-    def backers(self) -> list[Ballot]:
+    def for_winner(self) -> list[Ballot]:
+        """The ballots that put the winner first."""
         winner = self.order[0]
         return [one for one in self.ballots if one.rows[:1] == [winner] and winner not in one.unfit]
 
@@ -102,7 +104,7 @@ class Rank(Question[Ballot]):
         return with_reason(judge, unfit=[], ranking=[label for _, label in ranked])
 
     def _quote(self, row: int, given: object) -> str:
-        """The quote, if it is words that stand in a cell of the row that is more than a number."""
+        """The quote if it has words and is in one of the row's text cells, or else nothing."""
         quote = " ".join(given.split()) if isinstance(given, str) else ""
         cells = (c.cells[row].as_py() for c in self._task.table.shown if c.values is None)
         real = sum(map(str.isalpha, quote)) > 1 and any(is_quote(quote, cell) for cell in cells)
@@ -113,14 +115,14 @@ def _label(given: object) -> str:
     return given.strip().upper() if isinstance(given, str) else ""
 
 
-def hold_playoff(task: Task, dice: Dice, step: int, places: Sequence[Place]) -> Asking[Playoff]:
+def hold_playoff(task: Task, dice: Dice, step: int, places: Sequence[RankedRow]) -> Asking[Playoff]:
     """Reorder the places that tie with the first on requirements and on exact priorities."""
     order, first = [place.row for place in places], places[0]
     rivals = [p.row for p in places[:WIDTH] if (p.broken, p.bands) == (first.broken, first.bands)]
     if len(rivals) < 2:
         return Playoff(order)
     template = task.once("playoff", lambda: _template(task))
-    view, count = fit(task, rivals, min(_TOKENS, spare(task, template)), 2000)
+    view, count = fit_rows(task, rivals, min(_TOKENS, spare_tokens(task, template)), 2000)
     if count < 2:
         return Playoff(order)
 
@@ -132,7 +134,7 @@ def hold_playoff(task: Task, dice: Dice, step: int, places: Sequence[Place]) -> 
         answers, playoff.cut_short = stopped.answers, True
     playoff.ballots = ballots = [ballot for ballot in answers if ballot is not None]
 
-    # A majority is one of those asked, so that lost answers cannot leave one voice to decide.
+    # A majority is counted among the rankings asked for, so that one answer never decides alone.
     claims = [claim for ballot in ballots for claim in ballot.unfit.items()]
     quoted = Counter(row for row, quote in claims if quote)
     playoff.unfit = {row: q for row, q in claims if q and 2 * quoted[row] > len(orders)}

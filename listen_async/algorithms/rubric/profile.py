@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from listen_async.algorithms.views import escape, shorten
 from listen_async.prompt import estimate_tokens
 from listen_async.rubric import words
+from listen_async.rubric.readings import ALL
+from listen_async.rubric.values import values_of
 from listen_async.tables import arrays
 from listen_async.tables.table import Column, Table
 
@@ -49,7 +51,7 @@ def _line(column: Column, percentiles: tuple[int, ...], most: int) -> str:
         facts.append(f"written like {_examples(column)}")
         facts.append("ambiguous, so use it only if the person's wishes depend on it")
     elif column.values is not None:
-        facts += _spread(column, column.values, percentiles)
+        facts += _spread(column, percentiles)
         if len(column.unread):
             facts.append(
                 f"{len(column.unread)} cells like {_examples(column)} are unread, and will be read "
@@ -71,15 +73,17 @@ def _text(cells: pa.Array, most: int) -> list[str]:
     """A text column's usual length and its commonest values, of which prose has few or none."""
     rows = min(_TEXT_SAMPLE, len(cells) * _TEXT_SAMPLE_BYTES // (cells.nbytes + 1) + 1)
     sampled = len(cells) > rows
-    tally = pc.value_counts(arrays.sample(cells, rows))
-    if not len(tally):
+    counted = pc.value_counts(arrays.sample(cells, rows))
+    if not len(counted):
         return []
-    counts = arrays.to_numpy(tally.field("counts"))
-    length = int(np.median(arrays.to_numpy(pc.utf8_length(tally.field("values")))))
+    counts = arrays.to_numpy(counted.field("counts"))
+    length = int(np.median(arrays.to_numpy(pc.utf8_length(counted.field("values")))))
     repeated = max(int(np.count_nonzero(counts > 1)), 3)
     shown = np.argsort(-counts, stable=True)[: min(most, repeated if length < 40 else 3)]
     common = _common(
-        arrays.take(tally.field("values"), shown).to_pylist(), counts[shown].tolist(), len(tally)
+        arrays.take(counted.field("values"), shown).to_pylist(),
+        counts[shown].tolist(),
+        len(counted),
     )
     return [f"about {length} characters", f"in a sample, {common}" if sampled else common]
 
@@ -87,7 +91,7 @@ def _text(cells: pa.Array, most: int) -> list[str]:
 def _common(values: Sequence[str], counts: Sequence[int], distinct: int) -> str:
     pairs = zip(values, counts, strict=False)
     listed = ", ".join(f"{_quoted(shorten(value, _NAME_LENGTH))} ({n})" for value, n in pairs)
-    return listed + f" and {distinct - len(values)} more" * (distinct > len(values))
+    return f"{listed} and {distinct - len(values)} more" if distinct > len(values) else listed
 
 
 def _examples(column: Column) -> str:
@@ -95,27 +99,26 @@ def _examples(column: Column) -> str:
     return ", ".join(_quoted(shorten(cell, 60)) for cell in cells)
 
 
-def _spread(column: Column, values: np.ndarray, percentiles: tuple[int, ...]) -> list[str]:
+def _spread(column: Column, percentiles: tuple[int, ...]) -> list[str]:
+    values = values_of(column, ALL)
     known = np.sort(values)
     known = known[: known.searchsorted(np.nan)]
     if not len(known):
         return []
     if np.count_nonzero(known[1:] != known[:-1]) < min(len(percentiles), len(known) // 2):
         pairs = zip(*np.unique(known, return_counts=True), strict=True)
-        facts = ["only " + ", ".join(f"{_shown(column, x)} ({n} rows)" for x, n in pairs)]
+        facts = [
+            "only " + ", ".join(f"{words.quantity(x, column.kind)} ({n} rows)" for x, n in pairs)
+        ]
     else:
         places = [round(p * (len(known) - 1) / 100) for p in percentiles]
-        facts = [" / ".join(_shown(column, x) for x in known[places])]
+        facts = [" / ".join(words.quantity(x, column.kind) for x in known[places])]
     # Where cells are not plain numbers, one of them shows how they were read.
     median = known[len(known) // 2]
     cell = column.cells[int(np.argmax(values == median))].as_py()
     if column.kind == "number" and len(percentiles) > 2 and cell.strip("-.0123456789"):
-        facts.append(f"{_quoted(shorten(cell, 60))} is {_shown(column, median)}")
+        facts.append(f"{_quoted(shorten(cell, 60))} is {words.quantity(median, column.kind)}")
     return facts
-
-
-def _shown(column: Column, value: float) -> str:
-    return words.quantity(value if column.kind == "number" else value / 3600, column.kind)
 
 
 def _quoted(text: str) -> str:

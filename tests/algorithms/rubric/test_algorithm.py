@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from listen_async.algorithms import Task
-from listen_async.algorithms.rubric.reading import Read
+from listen_async.algorithms.rubric.read_cells import ReadCells
 from listen_async.algorithms.views import labels
 from listen_async.errors import BadInput, Unusable
 from listen_async.prompt import estimate_tokens
@@ -224,7 +224,9 @@ def test_prompts_fit_and_calls_are_few(numbers, words, context, reasoning):
         assert len(outcome.picks) == max(question.step for question, _ in asked)
         for question, prompt in asked:
             assert estimate_tokens(prompt) + question.template.answer_tokens <= (context or 18_000)
-            assert ('"reason"' in question.tail) == (reasoning and not isinstance(question, Read))
+            assert ('"reason"' in question.tail) == (
+                reasoning and not isinstance(question, ReadCells)
+            )
 
 
 def test_a_context_too_small_is_refused_before_any_call():

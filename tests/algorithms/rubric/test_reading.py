@@ -9,12 +9,12 @@ import pytest
 
 from listen_async.algorithms import Task
 from listen_async.algorithms.rubric import reading_ceiling
-from listen_async.algorithms.rubric.reading import Read, is_quote
+from listen_async.algorithms.rubric.read_cells import ReadCells, is_quote
 from listen_async.errors import BadInput, Unusable
 from listen_async.prompt import estimate_tokens
 from listen_async.rubric.files import load_rubric, parse_rubric, save_rubric, to_plain
 from listen_async.scenario.scenario import Problem
-from tests.rubric.drive import drive, make, where
+from tests.rubric.drive import drive, make, scored, where
 
 DOGS = {"ask": "Are dogs allowed?", "of": ["notes"]}
 CHEAPEST = {"priorities": [{"column": "rent", "best": "lowest"}]}
@@ -44,7 +44,7 @@ def entries(question, read=truthful):
 def model(rubric, read=truthful, carefully=None):
     def answer(question):
         kind = question.template.kind
-        if isinstance(question, Read):
+        if isinstance(question, ReadCells):
             careful = kind == "second reading" and carefully
             return {"answers": entries(question, careful or read)}
         replies = {"rubric": {"rubric": rubric}, "check": {"rubric": None}}
@@ -72,7 +72,7 @@ def test_rows_are_read_best_first_and_the_result_says_what_is_known():
     assert [(q.step, len(q.options)) for q in asked[2:]] == [(3, 50), (4, 100), (4, 100), (5, 1)]
     assert rows_read(asked) == list(range(250))
     assert outcome.shortlist[:3] == [212, 240, 0]
-    assert [bool(entry["misses"]) for entry in outcome.detail["points"][:3]] == [False, False, True]
+    assert [bool(one.unmet) for one in scored(outcome)[:3]] == [False, False, True]
     assert outcome.why.endswith(
         "The 212 candidates with a lower rent were read, and none qualifies."
     )
@@ -93,7 +93,7 @@ def test_rows_that_exact_terms_exclude_are_not_read():
     rubric = CHEAPEST | {"require": [DOGS, where("rent", ">=", 600)]}
     outcome, asked = run(flats(300, {3, 110}), model(rubric))
     assert (outcome.picks[-1], min(rows_read(asked))) == (110, 100)
-    assert outcome.proof.startswith("The 10 candidates")
+    assert "The 10 candidates" in outcome.why
 
 
 def test_equal_cells_are_read_once_and_only_their_columns_are_shown():
@@ -158,7 +158,7 @@ def test_a_long_cell_is_read_whole_or_said_to_be_unread():
 def test_calls_fit_the_context_and_the_ceiling(context):
     table = flats(400, {399}, "A pleasant place. " * 60)
     task = Task(Problem(table, "A flat."), top=5, context=context, read_limit=4)
-    reads = [(q, text) for q, text in drive(task, model(WITH_DOG))[1] if isinstance(q, Read)]
+    reads = [(q, text) for q, text in drive(task, model(WITH_DOG))[1] if isinstance(q, ReadCells)]
     sizes = [(estimate_tokens(text), q.template.answer_tokens) for q, text in reads]
     assert max(map(sum, sizes)) <= (context or 30_000)
     assert all(np.array([len(reads), *np.max(sizes, axis=0)]) <= reading_ceiling(task))
@@ -235,7 +235,7 @@ def test_a_model_that_cannot_read_is_soon_given_up():
     assert len(asked) <= 15
     assert outcome.detail["matches"] == 0
     assert "not usable" in outcome.problems[0]
-    assert outcome.detail["points"][0]["misses"] == ["a yes to “Are dogs allowed?” (not read)"]
+    assert scored(outcome)[0].unmet == ["a yes to “Are dogs allowed?” (not read)"]
 
 
 def hasty(ask, cells):

@@ -1,4 +1,4 @@
-"""An earlier decision, held against today's table: what was shown, and what has changed since."""
+"""An earlier decision, compared with today's table: what was shown, and what has changed since."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,7 @@ import numpy as np
 
 from listen_async.algorithms.views import escape, shorten
 from listen_async.decision import saved
-from listen_async.decision.rows import Rows, label
+from listen_async.decision.row_names import RowNames, label
 from listen_async.decision.saved import Decision, Round, Shown
 from listen_async.rubric import words
 from listen_async.rubric.readings import Mask
@@ -41,7 +41,7 @@ def rubric_changes(before: Rules, after: Rules) -> Changes:
     return Changes(revised=True, rubric_added=added, rubric_removed=removed)
 
 
-class Memory:
+class EarlierDecision:
     """`same_table` saves comparing the cells, where the decision was made on this very object."""
 
     def __init__(self, decision: Decision, table: Table, *, same_table: bool) -> None:
@@ -58,6 +58,7 @@ class Memory:
             self._recognise(shown)
 
     def _recognise(self, shown: Sequence[Shown]) -> None:
+        """Find the new rows of a changed table, and where the rows that were shown are now."""
         table, decision = self._table, self.decision
         present = {column.name for column in table.columns if column.part_of is None}
         if not (names := [name for name in decision.identity if name in present]):
@@ -85,7 +86,7 @@ class Memory:
     def has_new_rows(self) -> bool:
         return bool(self._new.any()) or not self._comparable
 
-    def settles(self, per: str | None) -> bool:
+    def is_complete(self, per: str | None) -> bool:
         """Whether the earlier result was complete, and is asked for again as it was."""
         decision = self.decision
         same = self.unchanged and per == decision.per and not self._edited
@@ -99,13 +100,13 @@ class Memory:
 
     def history(self) -> str:
         """What was shown and said, for the model, in only those columns that it may see today."""
-        rounds = self.rounds("?")
-        limits = [*[(0, 0)] * len(rounds), *_HISTORY[::-1]][-len(rounds) :]
-        said = []
-        for one, (most, size) in zip(rounds, limits, strict=True):
-            if most and one.shown:
+        rounds, said = self.rounds("?"), []  # The caller adds the latest feedback itself.
+        for number, one in enumerate(rounds, 1):
+            age = len(rounds) - number
+            if age < len(_HISTORY) and one.shown:
+                most, size = _HISTORY[age]
                 said.append("\n".join(self._listed(one.shown[:most], size)))
-            if one is not rounds[-1]:
+            if age:
                 said.append(f"On seeing that result, they added: {one.feedback}")
         return "\n\n".join(said)
 
@@ -139,16 +140,13 @@ class Memory:
         old = [row for row, one in kept.items() if one.match == (not scores.worst.broken[row])]
         if not decision.playoff and not self.unchanged:
             # Only ties are restored, since new rows can move the bands of a priority.
-            keys = scores.worst.order.keys
-            standing = {
-                row: (scores.worst.broken[row], *(k[row] for k in keys))
-                for row in {*old, *shortlist}
-            }
+            standing = {row: scores.standing(row) for row in {*old, *shortlist}}
             order: list[int] = []
             for row in shortlist:
                 tied = (one for one in [*old, *shortlist] if standing[one] == standing[row])
                 order.append(next(one for one in tied if one not in order))
             return order
+        # New rows go where the rubric puts them, and the old ones fill the other places in turn.
         new = [row for row in shortlist if self._new[row] and row not in old]
         earlier = iter(old)
         slots = sorted(old + new, key=scores.place) if new else old
@@ -160,23 +158,27 @@ class Memory:
     def was_first(self, row: int) -> bool:
         return self._now.get(self.decision.shortlist[0].item) == row
 
-    def changes(self, rows: Rows, items: Sequence[int], start: Changes) -> Changes:
+    def changes(self, names: RowNames, items: Sequence[int], top: int, start: Changes) -> Changes:
+        """`start`, with how the table and the shortlist have changed."""
         before = [self._now.get(one.item) for one in self.decision.shortlist]
 
         def named(shown: Iterable[Shown]) -> list[str]:
             return [
-                rows.label(self._now[one.item])
+                names.label(self._now[one.item])
                 if one.item in self._now
                 else f"{label(one.name, one.line)}, which is gone or edited"
                 for one in shown
             ]
 
         first = self.decision.shortlist[0]
-        left = (one for one in self.decision.shortlist if self._now.get(one.item) not in items)
+        # Rows that only a smaller `top` cuts off have not lost their place.
+        left = (
+            one for one in self.decision.shortlist[:top] if self._now.get(one.item) not in items
+        )
         return replace(
             start,
             earlier_pick=named([first])[0] if first.match and before[0] != items[0] else None,
-            same_shortlist=before == list(items),
+            same_shortlist=before[:top] == list(items),
             entered=[item for item in items if item not in before],
             left=named(left),
             new_items=[item for item in items if self._new[item] and item not in before],

@@ -6,15 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from listen_async.algorithms.views import shorten
 from listen_async.cli.output import Output
 from listen_async.cli.progress import Progress
 from listen_async.cli.running import run
-from listen_async.decision.description import Section, describe
+from listen_async.decision.api import SelectJob
+from listen_async.decision.display import Section, describe
+from listen_async.decision.inputs import TableCache, file_of
+from listen_async.decision.outputs import check_target, kind_of
+from listen_async.decision.row_names import one_line
 from listen_async.decision.selection import NoPick, Selection
-from listen_async.decision.selector import Selector
-from listen_async.decision.tables import Tables, file_of
-from listen_async.decision.targets import check_target, kind_of
 from listen_async.engine.result import spending
 from listen_async.engine.session import BaseSession
 from listen_async.errors import BadInput
@@ -30,7 +30,7 @@ class Files:
         self._paths, self._rubric = [Path(file) for file in dict.fromkeys(save)], rubric
         others = (given.get(name) for name in ("table", "record", "export_requests", "cache"))
         in_use = [Path(file).resolve() for file in others if isinstance(file, str)]
-        for path in [*[Path(rubric or "")] * bool(rubric), *self._paths]:
+        for path in [Path(rubric), *self._paths] if rubric else self._paths:
             if path.resolve() in in_use:
                 raise BadInput(f"What is saved needs a file of its own, and {path} is in use.")
             in_use.append(path.resolve())
@@ -57,10 +57,12 @@ class Files:
         for path in self._paths:
             if path not in left_out:
                 selection.save(path)
+            else:
+                output.warn(f"The model wrote no rubric, so {path} was not written.")
         if self._rubric and selection.rubric:
             selection.save_rubric(self._rubric)
-        for file in [*left_out, *[self._rubric] * bool(self._rubric and not selection.rubric)]:
-            output.warn(f"The model wrote no rubric, so {file} was not written.")
+        elif self._rubric:
+            output.warn(f"The model wrote no rubric, so {self._rubric} was not written.")
         if self.keeps_decision and not (selection.file or left_out):
             output.warn("This table has no path to save, so give it again beside --from.")
         return not left_out
@@ -76,16 +78,16 @@ def pick(
 ) -> tuple[Selection, bool]:
     """The selection, and whether a model could be asked for it."""
     progress = Progress()
-    selector = Selector({**given, "progress": progress}, Tables())
-    files.check(selector.inputs.file)
+    job = SelectJob({**given, "progress": progress}, TableCache())
+    files.check(job.inputs.file)
     if not isinstance(given.get("from_"), Selection):
-        output.tell(_destination(selector))
-    job = partial(selector.run, session) if session else selector.run_alone
+        output.tell(_destination(job))
+    start = partial(job.run, session) if session else job.run_alone
     try:
-        cached = bool(selector.options.cache)
-        return run(output, selector, job, progress, yes=yes, resumes=cached), selector.asks
+        cached = bool(job.options.cache)
+        return run(output, job, start, progress, yes=yes, resumes=cached), job.uses_model
     except NoPick as failure:
-        return failure.selection, selector.asks
+        return failure.selection, job.uses_model
 
 
 def show(output: Output, selection: Selection, *, asked: bool) -> bool:
@@ -105,10 +107,12 @@ def show(output: Output, selection: Selection, *, asked: bool) -> bool:
 
 
 def show_sections(output: Output, sections: Iterable[Section]) -> None:
-    after_table = False  # which ends in a blank line of its own
+    after_table = False  # A table ends in a blank line of its own.
     for section in sections:
-        output.say(*[""] * (not after_table), section.title)
-        rows = [[shorten(" ".join(cell.split()), _CELL) for cell in row] for row in section.table]
+        if not after_table:
+            output.say("")
+        output.say(section.title)
+        rows = [[one_line(cell, _CELL) for cell in row] for row in section.table]
         if section.side_by_side:
             output.panels(rows)
         else:
@@ -117,9 +121,9 @@ def show_sections(output: Output, sections: Iterable[Section]) -> None:
         after_table = not section.lines
 
 
-def _destination(selector: Selector) -> list[str]:
-    options, (endpoint,) = selector.options, selector.endpoints
-    if not selector.asks or options.offline or options.dry_run or endpoint.lacks:
+def _destination(job: SelectJob) -> list[str]:
+    options, (endpoint,) = job.options, job.endpoints
+    if not job.uses_model or options.offline or options.dry_run or endpoint.lacks:
         return []
     kept = " Replies are cached until `listen-async cache clear`." if options.cache else ""
     return [f"Rows of your table go to {endpoint.name} at {endpoint.address}.{kept}"]

@@ -10,16 +10,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from listen_async.algorithms.views import shorten
+from listen_async.decision.row_names import one_line
 from listen_async.rubric import words
 from listen_async.rubric.conditions import Shortfall, check
-from listen_async.rubric.language import OPS, Bonus, Condition, Curve, tests
-from listen_async.rubric.readings import Reading
+from listen_async.rubric.language import OPS, ORDERED, Bonus, Condition, Curve, tests
+from listen_async.rubric.readings import ALL, Reading
 from listen_async.rubric.scores import Scores
-from listen_async.rubric.values import Case
+from listen_async.rubric.values import Case, values_of
+from listen_async.tables.table import Column
 from listen_async.wording import count
-
-ORDERED = {"<": -1, "<=": -1, ">": 1, ">=": 1, "between": 0}  # the direction that is wanted
 
 
 @dataclass(frozen=True)
@@ -33,10 +32,10 @@ class Difference:
     points: float | None = None  # what it is worth, if it is a term
 
     def __str__(self) -> str:
-        column = f"{self.column} " * (self.column not in self.on)
-        facts = [f"{column}{self.better} against {self.worse}"] * bool(self.better)
+        column = "" if self.column in self.on else f"{self.column} "
+        facts = [f"{column}{self.better} against {self.worse}"] if self.better else []
         facts += [_points(self.points)] if self.points else []
-        return self.on + f" ({', '.join(facts)})" * bool(facts)
+        return f"{self.on} ({', '.join(facts)})" if facts else self.on
 
 
 def number(value: float) -> str:
@@ -50,10 +49,12 @@ def listing(parts: Sequence[object]) -> str:
 
 def answered(reading: Reading) -> str:
     answer = reading.answer if isinstance(reading.answer, str) else words.spell(reading.answer)
-    return answer + f" (“{reading.quote}”)" * bool(reading.quote)
+    return f"{answer} (“{reading.quote}”)" if reading.quote else answer
 
 
-class Reasons:
+class Comparer:
+    """Compares a row with another row, or with the requirements."""
+
     def __init__(self, scores: Scores) -> None:
         self.scores, self.rules = scores, scores.rules
         self.conditions = dict(zip(self.rules.requirements, self.rules.rubric.require, strict=True))
@@ -62,12 +63,11 @@ class Reasons:
         """As the table writes it, or as it was worked out."""
         measure = self.rules.measures.find(name)
         if measure.column and not measure.column.part_of:
-            return shorten(" ".join(measure.column.cells[row].as_py().split()), 60) or "not given"
+            return one_line(measure.column.cells[row].as_py(), 60) or "not given"
         if not math.isnan(found := float(measure.at(np.array([row]))[0])):
             return self.amount(name, found, measure.kind, rounded=True)
-        return (
-            "not read" if measure.sources and measure.unknown(np.array([row]))[0] else "not given"
-        )
+        unread = measure.sources and measure.unknown(np.array([row]))[0]
+        return "not read" if unread else "not given"
 
     def amount(self, name: str, value: float, kind: str, *, rounded: bool = False) -> str:
         if kind != "number":
@@ -77,7 +77,7 @@ class Reasons:
         said = f"{value:,.12g}"
         if rounded and len(said.partition(".")[2]) > 2:
             said = number(value)
-        if not unit and 1800 <= value <= 2100:  # It may be a year.
+        if column and not unit and 1800 <= value <= 2100 and _holds_years(column):
             said = said.replace(",", "")
         return f"{said} {unit}".strip()
 
@@ -93,23 +93,24 @@ class Reasons:
         bound = check(condition, self.rules.measures)
         if bound.holds(np.array([row]), case)[0]:
             return
-        if group := condition.any or condition.all:
-            for part in group:
+        if condition.parts:
+            for part in condition.parts:
                 yield from self._failures(part, row)
         elif condition.ask:
             reading = bound.sources[0].reading(row)
             yield f"the answer to “{condition.ask}” is {answered(reading or Reading('not stated'))}"
         elif condition.op in ORDERED:
-            yield self._shortfall(bound.shortfalls(row, case)[0], row)
+            yield self._shortfall(bound.shortfalls(row, case)[0], condition.op, row)
         else:
             yield self._mismatch(condition, row)
 
-    def _shortfall(self, short: Shortfall, row: int) -> str:
+    def _shortfall(self, short: Shortfall, op: str, row: int) -> str:
         has = f"{short.column} is {self.value(short.column, row)}"
         if math.isnan(short.value) or math.isnan(short.limit):
             return f"{short.column} is not given"
         limit, gap = self.amount(short.column, short.limit, short.kind), short.value - short.limit
-        if math.isclose(short.value, short.limit):
+        # A row fails ">" with a larger value only by falling on the very day of the limit.
+        if math.isclose(short.value, short.limit) or (op == ">" and gap > 0):
             return f"{has}, and the limit of {limit} itself is not allowed"
         if short.kind == "number":
             side = "over the limit of" if gap > 0 else "short of"
@@ -128,7 +129,12 @@ class Reasons:
             return f"{name} is not given"
         if op == "missing":
             return f"{has}, and must be empty"
-        return f"{has}, and must {'be' if op in ('=', 'in') else 'not be'} {wanted}"
+        if op in ("=", "in"):
+            return f"{has}, and must be {wanted}"
+        present = check(Condition(name, "present"), self.rules.measures)
+        if not present.holds(np.array([row]), Case(True))[0]:
+            return f"{name} is not given, so it could be {wanted}"
+        return f"{has}, and must not be {wanted}"
 
     def advantages(self, row: int, other: int) -> list[Difference]:
         """Where `row` is sure to be better: priorities in their order, then terms by points."""
@@ -148,10 +154,10 @@ class Reasons:
         return found
 
     def deciding(self, winner: int, loser: int) -> str:
-        """What puts one match ahead of another, to follow "wins". Empty if only the lot does."""
+        """What puts one match ahead of another, as "on rent (...)". Empty where the two tie."""
         scores = self.scores
         priorities = self._in_priorities(winner, loser)
-        level = scores.worst.order.parting(scores.matches, winner, loser)
+        level = scores.worst.order.separating_cut(scores.matches, winner, loser)
         if level is not None:
             return f"on {priorities[level]}" if level in priorities else "as far as they are read"
         ours, theirs = scores.total[[winner, loser]].round(9)
@@ -178,9 +184,22 @@ class Reasons:
         for (label, term), part in zip(self.rules.terms.items(), parts, strict=True):
             lead = float(term(np.array([row]), worst)[0] - term(np.array([other]), best)[0])
             if lead := max(round(lead, 6), 0):
-                column = part.column if isinstance(part, Curve) else part.when[0].column
+                column = self._differing_column(Condition(all=part.when), row, other, worst)
+                if column is None:
+                    column = part.column if isinstance(part, Curve) else ""
                 found.append(self._difference(label, column, row, other, lead))
         return sorted(found, key=lambda one: -(one.points or 0))
+
+    def _differing_column(self, when: Condition, row: int, other: int, case: Case) -> str | None:
+        """The column for which one row passes `when` and the other fails. It is empty for an ask,
+        and None where both pass or both fail."""
+        if not (when.parts or when.op or when.ask):
+            return None
+        passes = check(when, self.rules.measures).holds(np.array([row, other]), case)
+        if passes[0] == passes[1]:
+            return None
+        found = (self._differing_column(part, row, other, case) for part in when.parts)
+        return next((column for column in found if column is not None), when.column)
 
     def _difference(
         self, on: str, column: str, row: int, other: int, points: float | None = None
@@ -188,6 +207,11 @@ class Reasons:
         values = [self.value(column, one) for one in (row, other)] if column else []
         better, worse = values if len(set(values)) == 2 else ("", "")
         return Difference(on, better, worse, column, points)
+
+
+def _holds_years(column: Column) -> bool:
+    values = values_of(column, ALL)
+    return not ((values < 1000) | (values > 2200)).any()
 
 
 def _period(hours: float) -> str:
@@ -198,4 +222,4 @@ def _period(hours: float) -> str:
 
 def _points(value: float) -> str:
     said = number(float(f"{value:.3g}"))
-    return f"{said} point{'s' * (said != '1')}"
+    return "1 point" if said == "1" else f"{said} points"

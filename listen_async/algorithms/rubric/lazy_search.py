@@ -1,4 +1,7 @@
-"""Lazy reading: only the rows that could still win, best first, in waves that grow."""
+"""The search for the best row by reading only rows that could still win, the best first.
+
+A wave is the calls that are sent together. Waves grow, so that a deep search takes few of them.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,8 +10,8 @@ from typing import Literal
 import numpy as np
 
 from listen_async.algorithms.protocol import Asking, Unanswered, ask, compute
-from listen_async.algorithms.rubric.batches import MOST_ROWS, Batch, batches
-from listen_async.algorithms.rubric.reading import Read
+from listen_async.algorithms.rubric.fitting import MOST_ROWS, Batch, reading_batches
+from listen_async.algorithms.rubric.read_cells import ReadCells
 from listen_async.algorithms.task import Task
 from listen_async.errors import BadInput
 from listen_async.rubric.contenders import contenders, distinct
@@ -18,14 +21,14 @@ from listen_async.rubric.scores import Scores
 Stop = Literal["no model", "limit", "unanswered", "unusable"]
 
 _FIRST_ROWS = 50  # Most searches end within them.
-_USUAL_ROWS = 100  # A model gets more only once it has answered as many without a slip.
+_USUAL_ROWS = 100  # A model gets more only after it has answered this many without a re-ask.
 _FEWEST_ROWS = 5
-_CAREFUL_ROWS = 20
+_CAREFUL_ROWS = 20  # in a second reading
 _TRIES = 3  # for one cell
-_LOST_WAVES = 2  # in a row, after which we take it that the model cannot do this
+_LOST_WAVES = 2  # in a row, after which the model is taken to be unable to read
 
 
-class LazyReader:
+class LazySearch:
     """Holds the scores as readings come in. Each wave adds the leader after it to `picks`."""
 
     def __init__(self, task: Task, scores: Scores, picks: list[int], stop: Stop | None) -> None:
@@ -33,12 +36,12 @@ class LazyReader:
         self.stop = stop  # why no more can be read
         self.overturned: list[int] = []  # leaders that a second reading set back
         self._calls = self._lost_waves = 0
-        self._waves: list[int] = []  # the calls that each wave of the search had for one text
+        self._waves: list[int] = []  # how many calls each wave of the search had
         self._size = _USUAL_ROWS
-        self._slipped = False
+        self._reasked = False
         self._failures: Counter[tuple[Ask, Cells]] = Counter()
 
-    def search(self, groups: Sequence[Indices], also: Sequence[int]) -> Asking[None]:
+    def run(self, groups: Sequence[Indices], also: Sequence[int]) -> Asking[None]:
         """Read until no unread row could lead the table or a group. Read `also` in any case."""
         if not self.scores.rules.answers:
             return
@@ -51,18 +54,21 @@ class LazyReader:
 
     def confirm(self, rows: Sequence[int]) -> Asking[bool]:
         """Read the winners again. Returns whether that changed the standing of any."""
-        before, first = self._standings(rows), self.scores.rules.readings
+        before = self.scores
+
+        def changed() -> list[int]:
+            return [row for row in rows if self.scores.standing(row) != before.standing(row)]
+
         while wave := self._careful_wave(rows):
             yield from self._learn(_confirmed((yield from self._read(wave, careful=True))))
-        after = self._standings(rows)
         # Where two readings differ and it matters, a third decides.
-        if disputed := [row for row in rows if before[row] != after[row]]:
-            third = yield from self._read(self._careful_wave(disputed[::-1], first), careful=True)
+        if disputed := changed():
+            third = yield from self._read(
+                self._careful_wave(disputed[::-1], before.rules.readings), careful=True
+            )
             yield from self._learn(_confirmed(third))
-            after = self._standings(rows)
-        changed = [row for row in rows if before[row] != after[row]]
-        self.overturned += changed
-        return bool(changed)
+        self.overturned += changed()
+        return bool(changed())
 
     def _next_wave(self, groups: Sequence[Indices], also: Sequence[int]) -> list[Batch]:
         rivals = contenders(self.scores, groups, ties=True)
@@ -70,8 +76,8 @@ class LazyReader:
         # An ambiguous column in these would leave every row a contender, however much is read.
         for check in rules.requirements.values():
             self._refuse_ambiguity(check.sources, rivals)
-        for tier in rules.tiers[:1]:
-            self._refuse_ambiguity(tier.sources, rivals)
+        for priority in rules.priorities[:1]:
+            self._refuse_ambiguity(priority.sources, rivals)
         size = self._size if self._waves else _FIRST_ROWS
         # Each wave is as large as all before it, so a search wastes half of its calls at most.
         calls = max(sum(self._waves), len(self._waves) + 1)
@@ -92,7 +98,7 @@ class LazyReader:
     def _unread(self, rows: Indices, size: int, calls: int) -> list[Batch]:
         readable = (one for one in self.scores.rules.answers if not _ambiguity(one))
         wanted = {source: source.unknown[rows] for source in readable}
-        return batches(self.task, rows, wanted, size, calls, self._given_up)
+        return reading_batches(self.task, rows, wanted, size, calls, self._given_up)
 
     def _careful_wave(self, rows: Sequence[int], first: Readings | None = None) -> list[Batch]:
         """For the readings that are unconfirmed or, given the `first` ones, differ from those."""
@@ -108,7 +114,7 @@ class LazyReader:
         wanted = {one: np.array([due(one, row) for row in rows], bool) for one in sources}
         at, calls = np.array(rows, np.intp), len(rows)
         return self._within_limit(
-            batches(self.task, at, wanted, _CAREFUL_ROWS, calls, self._given_up)
+            reading_batches(self.task, at, wanted, _CAREFUL_ROWS, calls, self._given_up)
         )
 
     def _within_limit(self, wave: list[Batch]) -> list[Batch]:
@@ -121,7 +127,7 @@ class LazyReader:
         if not wave:
             return {}
         step = len(self.picks) + 1
-        questions = [Read(step, *batch, careful=careful) for batch in wave]
+        questions = [ReadCells(step, *batch, careful=careful) for batch in wave]
         self.picks.append(self.picks[-1])
         try:
             answers = yield from ask(questions)
@@ -137,8 +143,8 @@ class LazyReader:
         lost = [len(q.cells) for q, answer in zip(questions, answers, strict=True) if not answer]
         if 2 * len(lost) >= len(wave):  # Shorter lists are easier to answer in full.
             self._size = max(min(self._size, max(lost) // 4), _FEWEST_ROWS)
-        self._slipped = self._slipped or any(question.reasks for question in questions)
-        if not self._slipped and any(len(question.cells) >= _USUAL_ROWS for question in questions):
+        self._reasked = self._reasked or any(question.reasks for question in questions)
+        if not self._reasked and any(len(question.cells) >= _USUAL_ROWS for question in questions):
             self._size = MOST_ROWS
         self._lost_waves = 0 if any(answers) else self._lost_waves + 1
         if self._lost_waves == _LOST_WAVES:
@@ -147,7 +153,7 @@ class LazyReader:
 
     def _learn(self, readings: Readings) -> Asking[None]:
         def rescore() -> None:
-            self.scores = Scores(self.scores.rules.knowing(readings), self.scores.salt)
+            self.scores = Scores(self.scores.rules.with_readings(readings), self.scores.tie_seed)
             self.picks[-1] = self.scores.leaders(1)[0].row
 
         if any(readings.values()):
@@ -155,10 +161,6 @@ class LazyReader:
 
     def _given_up(self, source: Answers, row: int) -> bool:
         return bool(self._failures) and self._failures[source.ask, source.cells(row)] >= _TRIES
-
-    def _standings(self, rows: Sequence[int]) -> dict[int, tuple[float, ...]]:
-        worst = self.scores.worst
-        return {row: (worst.broken[row], *(key[row] for key in worst.order.keys)) for row in rows}
 
     @staticmethod
     def _refuse_ambiguity(sources: Sequence[Answers], rivals: Indices) -> None:

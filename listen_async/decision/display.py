@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from listen_async.algorithms.rubric.outcome import NO_MATCH
+from listen_async.decision.comparison import number
+from listen_async.decision.earlier import Changes
 from listen_async.decision.explanation import Entry
-from listen_async.decision.memory import Changes
-from listen_async.decision.reasons import number
-from listen_async.decision.rows import label
+from listen_async.decision.row_names import label
 from listen_async.engine.result import forecast
 from listen_async.wording import count
 
@@ -18,7 +20,6 @@ if TYPE_CHECKING:
 
 _SIDE_BY_SIDE = 10  # columns of the table
 _BY_GROUP = 3
-_NO_MATCH = "No row meets every requirement."
 
 
 @dataclass(frozen=True)
@@ -48,15 +49,17 @@ def describe(selection: Selection) -> Description:
         best = "Best so far" if selection.problems else "Best"
         title = f"{best}: {label(first.name, first.line, 200)}"
     else:
-        title = _NO_MATCH if selection.detail.get("proven", True) else "No match is found yet."
-    misses = [f"{_sentence(e.label)}: {'; '.join(e.lacks)}." for e in entries if e.misses]
+        title = NO_MATCH if selection.detail.get("proven", True) else "No match is found yet."
+    misses = [f"{_capitalized(e.label)}: {'; '.join(e.lacks)}." for e in entries if e.misses]
     sections = [
         Section("What changed", lines=list(_changes(selection.changes, entries))),
         *why_not(selection),
         _groups(selection),
         Section("Shortlist", _side_by_side(selection), side_by_side=True),
         Section("Near misses", lines=misses),
-        Section("If you gave way", lines=[one.sentence for one in selection.relaxations]),
+        Section(
+            "If you relaxed a requirement", lines=[one.sentence for one in selection.relaxations]
+        ),
         Section("How it was judged", lines=list(_method(selection))),
     ]
     return Description(
@@ -80,14 +83,14 @@ def why_not(selection: Selection) -> list[Section]:
 
 def _summary(selection: Selection) -> Iterator[str]:
     first = selection.entries[0]
-    why = selection.why.removeprefix(_NO_MATCH).strip()
+    why = selection.why.removeprefix(NO_MATCH).strip()
     if selection.item is None and first.lacks:
         yield f"The nearest is {first.label}: {'; '.join(first.lacks)}."
     yield from selection.reasons
     yield why
     if selection.item is not None:
         yield from (
-            f"{ask} {_sentence(said)}." for ask, said in first.answers.items() if "“" in said
+            f"{ask} {_capitalized(said)}." for ask, said in first.answers.items() if "“" in said
         )
     if selection.agreement:
         (_, most), *others = selection.votes.items()
@@ -100,7 +103,7 @@ def _side_by_side(selection: Selection) -> list[list[str]]:
     """A column for each row of the shortlist, on what names it and on what mattered."""
     entries, first = selection.entries, selection.entries[0]
     names = _columns(selection)[:_SIDE_BY_SIDE]
-    heads = (f"{n}: row {e.line}{' (miss)' * bool(e.misses)}" for n, e in enumerate(entries, 1))
+    heads = (f"{n}: row {e.line}{' (miss)' if e.misses else ''}" for n, e in enumerate(entries, 1))
     rows = [["", *heads]]
     rows += [[name, *(entry.row[name] for entry in entries)] for name in names]
     rows += [[name, *(entry.derived[name] for entry in entries)] for name in first.derived]
@@ -114,27 +117,26 @@ def _side_by_side(selection: Selection) -> list[list[str]]:
 
 def _columns(selection: Selection) -> list[str]:
     mattered = selection.columns or [column.name for column in selection.table.shown]
-    if not selection.naming:  # The first columns must then say which row is which.
-        mattered = [*mattered, *(c.name for c in selection.table.shown if c.values is None)][
-            : max(len(mattered), 5)
-        ]
-    return list(dict.fromkeys(filter(None, [selection.naming, *mattered])))
+    if not selection.name_column:  # The first columns must then say which row is which.
+        texts = [column.name for column in selection.table.shown if column.values is None]
+        mattered = [*mattered, *texts][: max(len(mattered), 5)]
+    return list(dict.fromkeys(filter(None, [selection.name_column, *mattered])))
 
 
 def _groups(selection: Selection) -> Section:
     per = selection.per or ""
-    names = [name for name in _columns(selection) if name not in (per, selection.naming)]
+    names = [name for name in _columns(selection) if name not in (per, selection.name_column)]
     del names[_BY_GROUP:]
-    if selection.naming and selection.naming != per:
-        names.insert(0, selection.naming)
+    if selection.name_column and selection.name_column != per:
+        names.insert(0, selection.name_column)
     rows = [
         [group.value, str(group.best.line), *(group.best.row[name] for name in names)]
         for group in selection.groups
         if not group.best.misses
     ]
+    none = "no match" if selection.detail.get("proven", True) else "no match yet"
     lines = [
-        f"{group.value}: no match{' yet' * (not selection.detail.get('proven', True))}. The "
-        f"nearest is {group.best.label}: {'; '.join(group.best.lacks)}."
+        f"{group.value}: {none}. The nearest is {group.best.label}: {'; '.join(group.best.lacks)}."
         for group in selection.groups
         if group.best.misses
     ]
@@ -148,8 +150,8 @@ def _changes(changes: Changes | None, entries: Sequence[Entry]) -> Iterator[str]
     if changes.new_rows is None:
         yield "The table's columns have changed, so its new rows cannot be told from the old."
     elif changes.new_rows or changes.gone_rows:
-        gone = f", and lost {count(changes.gone_rows or 0, 'row')}" * bool(changes.gone_rows)
-        edits = " An edited row counts as both." * bool(changes.new_rows and changes.gone_rows)
+        gone = f", and lost {count(changes.gone_rows, 'row')}" if changes.gone_rows else ""
+        edits = " An edited row counts as both." if changes.new_rows and gone else ""
         yield f"The table has {count(changes.new_rows, 'new row')}{gone}.{edits}"
     yield from (f"Dropped from the rubric: {one}" for one in changes.rubric_removed)
     yield from (f"Added to the rubric: {one}" for one in changes.rubric_added)
@@ -183,8 +185,11 @@ def _method(selection: Selection) -> Iterator[str]:
         )
 
 
-def _sentence(text: str) -> str:
-    return text[0].upper() + text[1:] if text.startswith(("row ", "yes", "no")) else text
+def _capitalized(text: str) -> str:
+    """Only our own words get a capital. A row's name stays as the table spells it."""
+    return (
+        text[0].upper() + text[1:] if re.match(r"row \d+$|(yes|no|not stated) \(“", text) else text
+    )
 
 
 def _short(points: float) -> str:

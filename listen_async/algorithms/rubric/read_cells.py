@@ -1,5 +1,6 @@
 """The question that has a model read the cells of some rows and answer a rubric's asks."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ from listen_async.errors import Unusable
 from listen_async.prompt import PromptTemplate
 from listen_async.rubric import words
 from listen_async.rubric.readings import (
+    ALL,
     NOT_STATED,
     AnswerKind,
     Answers,
@@ -27,6 +29,7 @@ from listen_async.rubric.readings import (
     Readings,
     is_answer,
 )
+from listen_async.rubric.values import values_of
 from listen_async.tables.table import Column
 
 _RULES = """\
@@ -52,7 +55,7 @@ _CAREFULLY = (
 )
 _NULL = {"type": "null"}
 # For each kind of answer: how the prompt describes it, and its schema.
-_FORMS: dict[AnswerKind, tuple[str, dict[str, Any]]] = {
+_FORMATS: dict[AnswerKind, tuple[str, dict[str, Any]]] = {
     "yes/no": (
         '"yes", "no" or "not stated"',
         {"type": "string", "enum": ["yes", "no", NOT_STATED]},
@@ -61,7 +64,7 @@ _FORMS: dict[AnswerKind, tuple[str, dict[str, Any]]] = {
     "date": ('"YYYY-MM-DD", "YYYY-MM-DD HH:MM" or null', {"anyOf": [{"type": "string"}, _NULL]}),
     "time": ('"HH:MM" or null', {"anyOf": [{"type": "string"}, _NULL]}),
 }
-_SILENT = (NOT_STATED, "unstated", "unknown", "null", "none", "n/a", "")
+_NO_ANSWER = (NOT_STATED, "unstated", "unknown", "null", "none", "n/a", "")
 _WORD = re.compile(r"\w+")
 _ELLIPSIS = re.compile(r"\.{3}|…")
 _LONGEST_QUOTE = 300  # characters
@@ -73,7 +76,7 @@ def answer_tokens(rows: int, asks: int) -> int:
     return 50 + rows * (8 + 36 * asks)
 
 
-class Read(Question[Readings]):
+class ReadCells(Question[Readings]):
     """The same asks, about the same columns, for each of some rows.
 
     The prompt does not show the preference, so a reading holds for any rubric with its question.
@@ -99,7 +102,7 @@ class Read(Question[Readings]):
             f"Give one entry for each row, from 1 to {len(rows)}, and skip none.",
         ]
         # Sizes are rounded up, so that many calls share few templates.
-        template = _template(kinds, len(rows) + -len(rows) % 5, careful)
+        template = _template(kinds, 5 * math.ceil(len(rows) / 5), careful)
         super().__init__(step, template, "\n".join(lines) + template.after, rows)
 
     def parse(self, reply: str) -> Readings:
@@ -110,7 +113,9 @@ class Read(Question[Readings]):
                 suffix = "" if len(self.asks) == 1 and "answer" in entry else number
                 answer = _answer(entry.get(f"answer{suffix}", ...), ask.kind)
                 if answer is None:
-                    raise Unusable(f'"answer{number}" of row {row} must be {_FORMS[ask.kind][0]}.')
+                    raise Unusable(
+                        f'"answer{number}" of row {row} must be {_FORMATS[ask.kind][0]}.'
+                    )
                 quote = _quote(entry.get(f"quote{suffix}"), cells) if answer != NOT_STATED else ""
                 if quote or answer != "yes":
                     readings[ask][cells] = Reading(answer, quote)
@@ -186,7 +191,7 @@ def _answer(given: object, kind: AnswerKind) -> str | float | None:
         return None
     text = str(given).strip()
     word = text.lower().replace("_", " ").rstrip(".")
-    if word in _SILENT:
+    if word in _NO_ANSWER:
         return NOT_STATED
     text = word if kind == "yes/no" else text
     if not is_answer(text, kind):
@@ -196,19 +201,18 @@ def _answer(given: object, kind: AnswerKind) -> str | float | None:
 
 def _question(source: Answers) -> str:
     scale = _examples(source.unread_in) if source.unread_in else ""
-    return f"{escape(source.ask.question)}{scale} ({_FORMS[source.ask.kind][0]})"
+    return f"{escape(source.ask.question)}{scale} ({_FORMATS[source.ask.kind][0]})"
 
 
 def _examples(column: Column) -> str:
     """How other cells of the column were read, which shows the scale of the answer."""
-    assert column.values is not None
-    rows = np.flatnonzero(~np.isnan(column.values))
-    hour = 1 if column.kind == "number" else 3600
-    examples = {
+    values = values_of(column, ALL)
+    rows = np.flatnonzero(~np.isnan(values))
+    examples = dict.fromkeys(
         f"“{escape(shorten(column.cells[row].as_py(), 60))}” gives "
-        f"{words.quantity(column.values[row] / hour, column.kind)}": None
+        f"{words.quantity(values[row], column.kind)}"
         for row in rows[:: len(rows) // 3 + 1].tolist()
-    }
+    )
     return f" In other rows, {', '.join(examples)}. Use the same scale." if examples else ""
 
 
@@ -216,11 +220,11 @@ def _examples(column: Column) -> str:
 def _template(kinds: tuple[AnswerKind, ...], rows: int, careful: bool) -> PromptTemplate:
     entry: dict[str, Any] = {"row": {"type": "integer"}}
     for number, kind in enumerate(kinds, 1):
-        entry |= {f"quote{number}": {"type": "string"}, f"answer{number}": _FORMS[kind][1]}
+        entry |= {f"quote{number}": {"type": "string"}, f"answer{number}": _FORMATS[kind][1]}
     pairs = "".join(f',"quote{n}":"...","answer{n}":...' for n in range(1, len(kinds) + 1))
     return PromptTemplate(
         "second reading" if careful else "reading",
-        _RULES + _CAREFULLY * careful,
+        _RULES + _CAREFULLY if careful else _RULES,
         f' Answer with one JSON object: {{"answers":[{{"row":1{pairs}}}, ...]}}',
         strict_object({"answers": {"type": "array", "items": strict_object(entry)}}),
         answer_tokens(rows, len(kinds)),

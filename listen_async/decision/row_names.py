@@ -25,22 +25,26 @@ def link(cell: str) -> str:
     return cell.strip() if _LINK.fullmatch(cell.strip()) else ""
 
 
+def one_line(text: str, width: int) -> str:
+    return shorten(" ".join(text.split()), width)
+
+
 def label(name: str, line: int, longest: int = 50) -> str:
     return f"{shorten(name, longest)} (row {line})" if name else f"row {line}"
 
 
-class Rows:
+class RowNames:
     """Names the rows of one table, and finds them by name."""
 
     def __init__(self, table: Table) -> None:
         self.table = table
         worded = [c for c in table.columns if c.values is None and c.part_of is None]
         fitness = {column: _as_a_name(column, len(table)) for column in worded}
-        self.naming = max(filter(fitness.get, worded), key=fitness.__getitem__, default=None)
+        self.name_column = max(filter(fitness.get, worded), key=fitness.__getitem__, default=None)
 
     def name(self, row: int) -> str:
-        cell = self.naming.cells[row].as_py() if self.naming else ""
-        return shorten(" ".join(cell.split()), _LONGEST_NAME)
+        cell = self.name_column.cells[row].as_py() if self.name_column else ""
+        return one_line(cell, _LONGEST_NAME)
 
     def label(self, row: int) -> str:
         return label(self.name(row), self.table.lines[row])
@@ -65,8 +69,8 @@ class Rows:
         """The one row that `COLUMN=VALUE`, a place in the file or a bare name stands for."""
         if place := _PLACE.fullmatch(given.strip()):
             return self._at(int(place[1].replace(",", "")))
-        if "=" not in given and self.naming:
-            return self._with(self.naming, given)
+        if "=" not in given and self.name_column:
+            return self._with(self.name_column, given)
         if "=" not in given:
             raise BadInput(f"--why takes COLUMN=VALUE or a row's number, not {given!r}.")
         # Both a column's name and a value may hold an equals sign.
@@ -103,14 +107,14 @@ class Rows:
         raise BadInput(f"--why: no row has {what}.{advice} Give a whole cell or a row's number.")
 
     def _only(self, rows: Sequence[int], what: str, advice: str) -> int:
-        if rows[1:]:
+        if len(rows) > 1:
             raise BadInput(
                 f"--why: {len(rows):,} rows have {what}: {self._listed(rows)}. {advice}."
             )
         return rows[0]
 
     def _listed(self, rows: Sequence[int]) -> str:
-        more = f" and {len(rows) - _LISTED:,} more" if rows[_LISTED:] else ""
+        more = f" and {len(rows) - _LISTED:,} more" if len(rows) > _LISTED else ""
         return ", ".join(map(self.label, rows[:_LISTED])) + more
 
 
@@ -127,4 +131,4 @@ def _as_a_name(column: Column, rows: int) -> int:
         return 5 if titled else 2
     if distinct:
         return 6 if titled else 3
-    return 4 * (titled and len(set(cells)) > 5)
+    return 4 if titled and len(set(cells)) > 5 else 0
