@@ -1,9 +1,11 @@
 """Our scenario file, and the scenarios that it stands for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
+import orjson
 from msgspec import Meta, Struct
 
 from listen_async.errors import BadInput
@@ -67,7 +69,14 @@ def read_columns(entries: ScenarioFile, folder: Path, source: Path, encoding: st
     keep = entries.keep and [*entries.keep, *filter(None, [entries.id])]
     path = folder / entries.table
     try:
-        table = read_table(path, sheet=entries.sheet, columns=keep, kinds=kinds, encoding=encoding)
+        table = read_table(
+            path,
+            sheet=entries.sheet,
+            columns=keep,
+            kinds=kinds,
+            encoding=encoding,
+            advice=_advise_key,
+        )
     except BadInput as error:
         raise BadInput(f"{source}: {error}") from None
 
@@ -111,6 +120,16 @@ def build(entries: ScenarioFile, whole: Table, source: Path) -> ScenarioSet:
             ceiling=ceiling(rankings),
         )
     return ScenarioSet(name, table, scenarios, tuple(notes))
+
+
+def _advise_key(name: str, kinds: Sequence[str]) -> str:
+    keys = " or ".join(f"kind = {toml(kind)}" for kind in kinds)
+    return f"{keys} under [columns.{toml(name)}] in the scenario file"
+
+
+def toml(value: object) -> str:
+    """A string, number or list in JSON is valid TOML, once the DEL character is escaped."""
+    return orjson.dumps(value).decode().replace("\x7f", "\\u007f")
 
 
 def _described(entries: ScenarioFile) -> dict[str, ColumnEntry]:

@@ -19,8 +19,8 @@ SOURCE = f"https://raw.githubusercontent.com/AdamJovine/LISTEN/{COMMIT}"
 # The SHA-256 sums of each scenario's configuration and table.
 FILES = {
     "exam": {
-        "configs/exam.yml": ("7593fd663023a462cd771edce8c64d6ccf2d79abfca3aaa4dd0ae0acd2311dec"),
-        "input/exam_data.csv": ("38b9652baa18b97d2da97bd20865a88446e6366185101e81cb3f70b70032a2b9"),
+        "configs/exam.yml": "7593fd663023a462cd771edce8c64d6ccf2d79abfca3aaa4dd0ae0acd2311dec",
+        "input/exam_data.csv": "38b9652baa18b97d2da97bd20865a88446e6366185101e81cb3f70b70032a2b9",
     },
     "flights_chi_nyc": {
         "configs/flights_chi_nyc.yml": (

@@ -2,7 +2,6 @@
 
 import ast
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -11,7 +10,7 @@ from statistics import fmean
 
 from listen_async.errors import BadInput
 from listen_async.scenario.scenario import Ranking
-from listen_async.tables.grid import quoted
+from listen_async.tables.grid import one_line, quoted
 from listen_async.tables.table import Table
 from listen_async.validation import convert, suggest
 
@@ -117,7 +116,7 @@ class RowFinder:
 
 def fold(text: str) -> str:
     """The text without differences of letter case or spacing."""
-    return unicodedata.normalize("NFC", " ".join(text.split())).casefold()
+    return one_line(text).casefold()
 
 
 def _loosely(text: str) -> str:

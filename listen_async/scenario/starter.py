@@ -5,10 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import orjson
-
 from listen_async.errors import BadInput
-from listen_async.scenario.file import VERSION
+from listen_async.scenario.file import VERSION, toml
 from listen_async.scenario.ranking import fold
 from listen_async.tables.table import Table
 
@@ -42,16 +40,16 @@ def write_starter(path: Path, source: TableSource, table: Table) -> None:
         "sheet": source.sheet,
         "keep": source.columns and list(source.columns),
     }
-    lines = [f"{key} = {_toml(value)}" for key, value in settings.items() if value]
+    lines = [f"{key} = {toml(value)}" for key, value in settings.items() if value]
     lines.append('# persona = "You are an expert on ..."')
     # Options may spell a header loosely, and a scenario file may not.
     names = {column.name for column in table.columns}
     folded = {fold(name): name for name in names}
     kinds = {n if n in names else folded.get(fold(n)): k for n, k in source.kinds.items()}
     for column in table.columns:
-        lines += [f"\n[columns.{_toml(column.name)}]  # read as {column.kind}", 'about = ""']
+        lines += [f"\n[columns.{toml(column.name)}]  # read as {column.kind}", 'about = ""']
         if column.name in kinds:
-            lines.append(f"kind = {_toml(kinds[column.name])}")
+            lines.append(f"kind = {toml(kinds[column.name])}")
         if column.values is not None:
             lines.append('# better = "lower"  # or "higher"')
     try:
@@ -68,8 +66,3 @@ def _relative(file: Path, folder: Path) -> str:
     real = file.parent.resolve() / file.name
     same_drive = real.drive == folder.resolve().drive
     return Path(os.path.relpath(real, folder.resolve()) if same_drive else real).as_posix()
-
-
-def _toml(value: object) -> str:
-    """A string, number or list in JSON is valid TOML, once the DEL character is escaped."""
-    return orjson.dumps(value).decode().replace("\x7f", "\\u007f")

@@ -48,6 +48,7 @@ _OUT_OF = pattern(
     r"(?![.,]?[0-9])"
 )
 _SIGN = pattern(SIGN)
+_MODEL_AND_SIZE = pattern("[0-9]+ [0-9]{3} ?[KMGT]B")
 _GAP = pattern(r"\+?(?: *+\(| *+-(?=[^\W0-9])(?<! -)| *+)")
 _PER = pattern(
     r"(?i)(?:(?:gross|net|brut|brutt?os?|nett?os?) ?)?"
@@ -96,7 +97,7 @@ class Amount(Struct):
     out_of: re.Match[str] | None = None
     remark: str = ""
     modifiers: frozenset[str] = frozenset()  # words of the label or remark that may matter
-    fixed: Span = (0, 0)  # The digits here belong to the unit, as in "l/100km".
+    unit_span: Span = (0, 0)  # Digits here belong to the unit, as in "l/100km".
     fee: Span | None = None  # a second sum of money, which must be much smaller than the first
     fee_share: float = 0.5  # how large it may be
     high: "Amount | None" = None  # the upper end of a range
@@ -150,11 +151,8 @@ def _start(shape: Shape, head: re.Match[str]) -> Amount | None:
         label = ""
     elif before.isalpha() and not (currency and not sign) and not is_unspaced(before):
         return None  # A number that is joined to a word is part of a name: "X123", "A-5".
-    if (
-        label[-2:-1].isalpha()
-        and not currency
-        and re.match("[0-9]+ [0-9]{3} ?[KMGT]B", shape.text[head.start("number") :])
-    ):
+    model_and_size = _MODEL_AND_SIZE.match(shape.text, head.start("number"))
+    if model_and_size and label[-2:-1].isalpha() and not currency:
         return None  # In "Nord 4 256GB" the space groups no thousands.
     label = label.strip()
     if currency and re.fullmatch("[A-Z]{3}", label) and locales.is_currency(label):
@@ -179,7 +177,7 @@ def _read_qualifiers(amount: Amount, words: Vocabulary, text: str, at: int) -> i
             amount.terms, amount.currency, amount.per = before
             break
         at = end + bracket
-        amount.fixed = max(start, amount.terms[-1].span[1]), at
+        amount.unit_span = max(start, amount.terms[-1].span[1]), at
     return at
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from listen_async.errors import BadInput
 from listen_async.tables import arrays, dates, decimals, labels, numbers
-from listen_async.tables.context import Ambiguous, Context, Conventions, Parsed
+from listen_async.tables.context import Ambiguous, Context, Parsed, TableContext
 from listen_async.tables.grid import RawColumn, quoted
 from listen_async.tables.parts import parts
 from listen_async.tables.shapes import Shapes
@@ -22,19 +22,20 @@ MAX_VARIED = 5_000  # Differently worded cells are parsed one by one, so more wo
 
 _LABELS = ("category", "text", "id", "label")
 _DATE_HEADER = r"\b(date|datum|fecha)\b"
+_EARLIEST_SERIAL = 20_000  # a spreadsheet's number for a day in 1954
 
 
 def read_column(
-    raw: RawColumn, forced: str | None, conventions: Conventions
+    raw: RawColumn, forced: str | None, table: TableContext
 ) -> tuple[list[Column], list[str]]:
     """The column and any parts of it, with notes for the user. `forced` is one of KINDS."""
     name, cells = raw.name, raw.cells
     sample = arrays.sample(cells)
     texts = sample.to_pylist()
-    context = Context(name, raw.about, forced, raw.typed, conventions)
-    context.forced = forced or labels.role(cells, texts, context)
+    context = Context(raw, forced, table)
+    context.forced = forced or labels.identifier_kind(cells, texts, context)
     with np.errstate(all="ignore"):
-        found = {} if context.forced in _LABELS or not texts else _find(cells, sample, context)
+        found = {} if context.forced in _LABELS or not texts else _parse(cells, sample, context)
     if isinstance(found, Parsed):
         column, notes, found = _column(name, cells, found), found.notes, found.parts
     elif forced and forced not in _LABELS and not (found and forced in decimals.STYLES):
@@ -68,10 +69,11 @@ def _column(name: str, cells: pa.Array, parsed: Parsed, part_of: str | None = No
     )
 
 
-def _find(cells: pa.Array, sample: pa.Array, context: Context) -> Found:
+def _parse(cells: pa.Array, sample: pa.Array, context: Context) -> Found:
     forced = context.forced
-    if forced != "time" and (parsed := numbers.plain(cells, sample, context)):
-        dated = not forced and context.named(_DATE_HEADER) and np.fmin.reduce(parsed.values) > 2e4
+    if forced != "time" and (parsed := numbers.bare_numbers(cells, sample, context)):
+        dated = not forced and context.named(_DATE_HEADER)
+        dated = dated and np.fmin.reduce(parsed.values) > _EARLIEST_SERIAL
         if forced in ("date", *dates.ORDERS) or dated:
             days = dates.from_serials(parsed)
             if days.count == parsed.count:
@@ -80,26 +82,27 @@ def _find(cells: pa.Array, sample: pa.Array, context: Context) -> Found:
             return parsed if parsed.count else {}
     # A sample shows that a long column is text, which saves parsing all of it.
     if len(cells) > 2 * len(sample) and not forced:
-        found = _choose(few := Shapes(sample), context)
+        found = _try_readers(few := Shapes(sample), context)
         varied = len(few) > 0.9 * len(sample)
         if few.filled and isinstance(found, dict) and (varied or not found):
             return parts(Shapes(cells), context) if found and len(cells) <= MAX_VARIED else {}
-    return _choose(Shapes(cells), context)
+    return _try_readers(Shapes(cells), context)
 
 
-def _choose(shapes: Shapes, context: Context) -> Found:
-    readers: tuple[Reader, ...] = (numbers.yes_no, dates.moments, numbers.quantities)
+def _try_readers(shapes: Shapes, context: Context) -> Found:
+    """The result of the first reader that explains the column, or else the parts of its cells."""
+    readers: tuple[Reader, ...] = (numbers.yes_no, dates.dates_or_times, numbers.quantities)
     if context.forced in ("number", *decimals.STYLES):
         readers = (numbers.quantities, numbers.yes_no)
     elif context.forced:
-        readers = (dates.moments,)
+        readers = (dates.dates_or_times,)
     for reader in readers:
         try:
             parsed = reader(shapes, context)
         except Ambiguous as error:
             if not (context.forced or _mostly_figures(shapes)):
                 continue
-            kind: Kind = "date" if reader is dates.moments else "number"
+            kind: Kind = "date" if reader is dates.dates_or_times else "number"
             parsed = Parsed(kind, shapes.blank(), ambiguity=str(error))
         if not (parsed.ambiguity or _is_convincing(parsed, shapes, context)):
             continue
@@ -139,6 +142,7 @@ def _mostly_figures(shapes: Shapes) -> bool:
 
 
 def _is_convincing(parsed: Parsed, shapes: Shapes, context: Context) -> bool:
+    """Whether enough cells were read for the column to be of that kind."""
     count, unread = parsed.count, shapes.filled - parsed.count
     if not count or context.forced:
         return count > 0

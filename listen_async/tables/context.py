@@ -1,7 +1,7 @@
 """What is known of a column apart from its cells, and what parsing the cells gives."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from listen_async.errors import BadInput
 from listen_async.tables import arrays
 from listen_async.tables.arrays import Floats
-from listen_async.tables.grid import Grid, quoted
+from listen_async.tables.grid import Grid, RawColumn, quoted
+from listen_async.tables.shapes import Shape
 from listen_async.tables.table import Kind
 
 # Cells that can be read in one way only.
@@ -32,15 +33,23 @@ class Ambiguous(BadInput):
     """A column can be read in two ways."""
 
 
+Advice = Callable[[str, Sequence[str]], str]  # how to give the named column one of some kinds
+
+
+def advise_flags(name: str, kinds: Sequence[str]) -> str:
+    return " or ".join(f"--kind {f'{name}={kind}'!r}" for kind in kinds)
+
+
 @dataclass
-class Conventions:
-    """How the whole table writes numbers and dates, for a column that does not show it itself."""
+class TableContext:
+    """What all the columns of a table have in common."""
 
     grid: Grid
+    advice: Advice = advise_flags
 
     @cached_property
-    def seen(self) -> set[str]:
-        """The styles and date orders in use. One that far fewer columns show is an accident."""
+    def conventions(self) -> set[str]:
+        """The decimal marks and date orders in use, without any that far fewer columns show."""
         samples = (arrays.sample(column.cells).to_pylist() for column in self.grid.columns)
         texts = ["\n".join(cell for cell in cells if len(cell) <= 20) for cells in samples]
         seen: set[str] = set()
@@ -51,24 +60,32 @@ class Conventions:
 
 
 class Context(Struct):
-    name: str
-    about: str
+    raw: RawColumn
     forced: str | None  # the one of KINDS that the user chose, if any
-    typed: bool
-    conventions: Conventions
+    table: TableContext
+
+    @property
+    def header(self) -> str:
+        return f"{self.raw.name} {self.raw.about}"[:200]
+
+    @property
+    def is_first(self) -> bool:
+        return self.raw is self.table.grid.columns[0]
 
     def named(self, pattern: str) -> bool:
-        """Whether the header, as lower-case words, matches."""
-        spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-zD])", " ", self.name[:200]).lower()
+        """Whether the column's name, as lower-case words, matches."""
+        spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-zD])", " ", self.raw.name[:200]).lower()
         return bool(re.search(pattern, " ".join(re.findall(r"[^\W_]+|#", spaced))))
 
-    def ambiguous(self, row: int, cell: str, why: str, kinds: Sequence[str]) -> Ambiguous:
-        options = " or ".join(f"--kind {f'{self.name}={kind}'!r}" for kind in kinds)
+    def took(self, cell: str, how: str) -> str:
+        """A note on an assumption. Like every note on a column, it starts with the name."""
+        return f"Column {quoted(self.raw.name)}: took {quoted(cell)} as {how}."
+
+    def ambiguous(self, shape: Shape, why: str, kinds: Sequence[str]) -> Ambiguous:
+        name, line = self.raw.name, self.table.grid.lines[shape.rows[0]]
         return Ambiguous(
-            f"Column {quoted(self.name)} is ambiguous: {quoted(cell)} on line "
-            f"{self.conventions.grid.lines[row]} {why}. Settle it with {options} "
-            "(in a scenario file, "
-            f'kind = "{kinds[0]}" under the column\'s [columns.NAME]).'
+            f"Column {quoted(name)} is ambiguous: {quoted(shape.text)} on line {line} {why}. "
+            f"Settle it with {self.table.advice(name, kinds)}."
         )
 
 

@@ -12,6 +12,7 @@ from listen_async.patterns import erase, pattern
 from listen_async.tables import locales
 from listen_async.tables.arrays import Floats
 from listen_async.tables.context import Context, Parsed
+from listen_async.tables.grid import quoted
 from listen_async.tables.shapes import Shape, Shapes
 from listen_async.tables.units import LETTER, known_unit
 
@@ -57,6 +58,7 @@ _DATES = [
         rf"{_Y}{_GAP}{_NAME}(?:{_GAP}{_D})?",
     )
 ]
+_DURATION = "duration|length|runtime"
 _WORD = pattern(rf"{LETTER}+")
 _FOREIGN_DATE = pattern(
     rf"(?<![0-9.,])(?:19|20)[0-9]{{2}}(?![0-9])|(?:^|, )[0-9]{{1,2}}\.?[ -]{LETTER}{{3}}"
@@ -73,7 +75,7 @@ class _Date(Struct):
     weekday: int | None
 
 
-def moments(shapes: Shapes, context: Context) -> Parsed:
+def dates_or_times(shapes: Shapes, context: Context) -> Parsed:
     dates, times, undated = [], shapes.blank(), 0
     foreign = _foreign_months(shapes)
     # Words that every cell starts with, such as "Released", may be a label or else a month.
@@ -87,33 +89,34 @@ def moments(shapes: Shapes, context: Context) -> Parsed:
         clock = _CLOCK.search(shape.text)
         date = _date(shape, clock, foreign)
         if not date and label and re.search("(?:19|20)[0-9]{2}", shape.text):
-            date = _date(
-                replace(shape, text=erase(label) + shape.text[label.end() :]), clock, foreign
-            )
+            unlabelled = replace(shape, text=erase(label) + shape.text[label.end() :])
+            date = _date(unlabelled, clock, foreign)
         if date:
             dates.append(date)
         if clock and (date or clock[0] == shape.text):
             times[shape.rows] = date.seconds if date else _seconds(shape, clock)
             undated += 0 if date else len(shape.rows)
     # Timetables add the date only to what falls on another day: 13:15, then 01:10 22 Mar.
-    if (clocks := Parsed("time", times)).count and (
-        context.forced == "time" or undated * 4 > clocks.count
-    ):
-        # A cell such as 36:10 is not a time of day, so the whole column holds durations.
-        spans = any(
-            re.fullmatch(r"[0-9]+:[0-9:]+", s.text) and np.isnan(times[s.rows]).any()
-            for s in shapes
-        )
-        if context.forced == "time" or not (spans or context.named("duration|length|runtime")):
-            return clocks
+    clocks = Parsed("time", times)
+    timetable = 4 * undated > clocks.count and not _are_durations(shapes, times, context)
+    if clocks.count and (timetable or context.forced == "time"):
+        return clocks
     parsed = Parsed("date", shapes.blank())
     _order(dates, context)
     if yearless := [date for date in dates if date.year is None]:
         year = _give_years(yearless, [date.year for date in dates if date.year is not None])
-        parsed.notes.append(f"Column {context.name!r} has dates without a year; took {year}.")
+        parsed.notes.append(
+            f"Column {quoted(context.raw.name)} has dates without a year; took {year}."
+        )
     for date in dates:
         parsed.values[date.shape.rows] = _days(date.year, date.month, date.day) * DAY + date.seconds
     return parsed
+
+
+def _are_durations(shapes: Shapes, times: Floats, context: Context) -> bool:
+    """One cell such as 36:10, which is no time of day, shows that a column holds durations."""
+    digital = (shape for shape in shapes if re.fullmatch(r"[0-9]+:[0-9:]+", shape.text))
+    return context.named(_DURATION) or any(np.isnan(times[s.rows]).any() for s in digital)
 
 
 def from_serials(parsed: Parsed) -> Parsed:
@@ -193,10 +196,8 @@ def _order(dates: list[_Date], context: Context) -> None:
     shown |= {ORDERS[1] for d in either if ((d.month > 12) & (d.month <= 31) & (d.day <= 12)).any()}
     if context.forced in ORDERS:
         shown = {context.forced}
-    elif doubtful and len(shown := shown or context.conventions.seen.intersection(ORDERS)) != 1:
-        shape = doubtful[0].shape
-        why = "may start with the day or the month"
-        raise context.ambiguous(shape.rows[0], shape.text, why, ORDERS)
+    elif doubtful and len(shown := shown or context.table.conventions.intersection(ORDERS)) != 1:
+        raise context.ambiguous(doubtful[0].shape, "may start with the day or the month", ORDERS)
     for date in either:
         swap = np.full(len(date.day), ORDERS[1] in shown) if len(shown) == 1 else date.month > 12
         date.day, date.month = np.where(swap, [date.month, date.day], [date.day, date.month])
@@ -232,11 +233,5 @@ def _days(year: Floats | None, month: Floats, day: Floats) -> Floats:
     span = np.arange(months.min(), months.max() + 2)
     starts = span.astype("datetime64[M]").astype("datetime64[D]").astype(np.float64)
     days = starts[months - span[0]] + day - 1
-    valid = (
-        (year < 2200)
-        & (month >= 1)
-        & (month <= 12)
-        & (day >= 1)
-        & (days < starts[months - span[0] + 1])
-    )
-    return np.where(valid, days, np.nan)
+    in_month = (day >= 1) & (days < starts[months - span[0] + 1])
+    return np.where((year < 2200) & (month >= 1) & (month <= 12) & in_month, days, np.nan)

@@ -39,7 +39,9 @@ def style(amounts: Sequence[Amount], context: Context) -> str:
     """How to read the column's numbers that allow both readings, such as 1,250."""
     if context.forced in STYLES:
         return context.forced
-    shown, doubtful, whole, precise = set(), [], [], False
+    shown = set()  # the styles that some number allows alone
+    doubtful, whole = [], []  # the amounts that allow both styles, with a mark and without one
+    precise = False  # whether some number surely has three decimals or more
     for amount in amounts:
         number = _written(amount)
         fitting = [style for style in STYLES if _SPELLING[style].fullmatch(number)]
@@ -53,45 +55,39 @@ def style(amounts: Sequence[Amount], context: Context) -> str:
             doubtful.append(amount)
         else:
             whole.append(amount)
-    if not doubtful or (context.typed and len(shown) != 1):
+    if not doubtful or (context.raw.typed and len(shown) != 1):
         return min(shown) if len(shown) == 1 else POINT
     first = doubtful[0]
     dotted = [amount for amount in doubtful if "." in _written(amount)]
     money = bool(first.currency) and first.terms[0].factor == 1
     # Beside 950, or beside €85, the number 1.200 is hardly a little over one.
-    beside = any(
+    beside_whole = any(
         len(_written(a)) > 2 - money and a.terms[0][1:] == first.terms[0][1:] for a in whole
     )
     chosen = None
     if len(shown) == 1:
         # One slip such as "$12,50" must not turn every "$1,250" into a dollar and a quarter.
         decimal = shown == {POINT if dotted else COMMA} and len(dotted) in (0, len(doubtful))
-        slip = (
-            decimal
-            and money
-            and not precise
-            and (beside or (first.currency in "$£" and not dotted))
-        )
-        chosen = None if slip else min(shown)
+        implausible = money and (beside_whole or (first.currency in "$£" and not dotted))
+        chosen = None if decimal and implausible and not precise else min(shown)
     elif not shown:
-        chosen = (
-            _for_dots(dotted, beside, context) if dotted else _for_commas(doubtful, beside, context)
-        )
+        choose = _for_dots if dotted else _for_commas
+        chosen = choose(dotted or doubtful, beside_whole, context)
     if chosen:
         return chosen
     why = "may have decimals or thousands"
-    raise context.ambiguous(first.shape.rows[0], first.shape.text, why, STYLES)
+    raise context.ambiguous(first.shape, why, STYLES)
 
 
-def _for_dots(amounts: list[Amount], beside: bool, context: Context) -> str | None:
+def _for_dots(amounts: list[Amount], beside_whole: bool, context: Context) -> str | None:
     """The style of numbers such as 1.250, when no cell of their column settles it."""
-    first, seen = amounts[0], context.conventions.seen.intersection(STYLES)
+    first, seen = amounts[0], context.table.conventions.intersection(STYLES)
     digits = np.concatenate([_digits(amount) for amount in amounts])
     scaled, bare = first.terms[0].factor != 1, first.unit == BARE and not first.currency
-    semicolons = context.conventions.grid.separator == ";"
+    semicolons = context.table.grid.separator == ";"
     if seen == {COMMA} or (not scaled and _only_thousands(first, digits, context)):
         return COMMA
-    if beside:
+    if beside_whole:
         padded = (digits % 10 == 0).any()  # A program that writes 950 would write 1.2, not 1.200.
         return COMMA if not bare or (not seen and (padded or semicolons)) else None
     if first.currency and not scaled:
@@ -100,23 +96,21 @@ def _for_dots(amounts: list[Amount], beside: bool, context: Context) -> str | No
         return POINT
     if scaled:
         return POINT if _ENGLISH_SCALE.search(first.shape.text) and not semicolons else None
-    rounded = (
-        digits.max() >= 10_000
-        and not (digits % (10 if context.named(_MONEY_HEADER) else 100)).any()
-    )
+    step = 10 if context.named(_MONEY_HEADER) else 100
+    rounded = digits.max() >= 10_000 and not (digits % step).any()
     return POINT if bare and not (semicolons or rounded) else None
 
 
-def _for_commas(amounts: list[Amount], beside: bool, context: Context) -> str | None:
+def _for_commas(amounts: list[Amount], beside_whole: bool, context: Context) -> str | None:
     """The style of numbers such as 1,250. It is the English one unless something suggests not."""
-    first, seen = amounts[0], context.conventions.seen.intersection(STYLES)
+    first, seen = amounts[0], context.table.conventions.intersection(STYLES)
     digits = np.concatenate([_digits(amount) for amount in amounts])
     scaled = first.terms[0].factor != 1
-    thousands = beside or (not scaled and _only_thousands(first, digits, context))
+    thousands = beside_whole or (not scaled and _only_thousands(first, digits, context))
     if seen == {COMMA}:
-        return None if beside else COMMA
+        return None if beside_whole else COMMA
     continental = (
-        context.conventions.grid.separator == ";"
+        context.table.grid.separator == ";"
         or re.search("[0-9] ?(?:€|%)", first.shape.text)
         or (scaled and not _ENGLISH_SCALE.search(first.shape.text))
     )
@@ -125,7 +119,8 @@ def _for_commas(amounts: list[Amount], beside: bool, context: Context) -> str | 
 
 def _only_thousands(first: Amount, digits: Floats, context: Context) -> bool:
     """Whether three decimals would make no sense. `digits` are the numbers without their mark."""
-    large, tens, hundreds = digits.max() >= 10_000, *(not (digits % n).any() for n in (10, 100))
+    large = digits.max() >= 10_000
+    tens, hundreds = (not (digits % step).any() for step in (10, 100))  # Are they all so round?
     if first.currency:
         decimals = locales.currency_decimals(first.currency)
         # Fuel costs 1.799 € and a share $12.345, but neither is written with a closing zero.
@@ -135,10 +130,9 @@ def _only_thousands(first: Amount, digits: Floats, context: Context) -> bool:
     counted = not unit.known and re.fullmatch(r"rpm|\w[^\W0-9A-Z]{4,}", unit.name)
     if counted or unit.name in _WHOLE_UNITS or context.named(_WHOLE_HEADER):
         return True
-    measured = unit.name not in ("", "%", "s", "kg") or (
-        unit == BARE and context.named(_MONEY_HEADER)
-    )
-    pointed = unit == BARE and POINT in context.conventions.seen
+    priced = unit == BARE and context.named(_MONEY_HEADER)
+    measured = priced or unit.name not in ("", "%", "s", "kg")
+    pointed = unit == BARE and POINT in context.table.conventions
     return bool(large and hundreds and measured and not pointed)
 
 

@@ -1,5 +1,7 @@
 """The grid of strings that every format is read into, and the limits on its size."""
 
+import unicodedata
+
 import numpy as np
 import pyarrow as pa
 from msgspec import Struct, field
@@ -24,7 +26,7 @@ class RawColumn(Struct):
 
 class Grid(Struct):
     columns: list[RawColumn]
-    lines: NDArray[np.int64]
+    lines: NDArray[np.int64]  # each row's place in the user's file, counted from 1
     notes: list[str] = field(default_factory=list)
     separator: str = ""
 
@@ -43,3 +45,8 @@ def check_size(*, rows: int = 0, columns: int = 0, cells: int = 0, size: int = 0
 def quoted(cell: str) -> str:
     """A cell as it can stand in a message: short, and with no control characters."""
     return repr(cell if len(cell) <= 40 else cell[:39] + "…")
+
+
+def one_line(text: str) -> str:
+    """The text with single spaces between its words, and one encoding for each accented letter."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))

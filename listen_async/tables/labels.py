@@ -1,7 +1,6 @@
 """Columns that hold no quantity: categories, text and ids."""
 
 import re
-import unicodedata
 from collections import Counter
 from dataclasses import replace
 
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 from listen_async.patterns import pattern
 from listen_async.tables import arrays
 from listen_async.tables.context import Context
+from listen_async.tables.grid import one_line
 from listen_async.tables.table import Column
 from listen_async.tables.units import MISSING
 
@@ -37,7 +37,7 @@ _ADDRESS = pattern(
 )
 
 
-def role(cells: pa.Array, sample: list[str], context: Context) -> str | None:
+def identifier_kind(cells: pa.Array, sample: list[str], context: Context) -> str | None:
     """Gives "id" for what only identifies a row, and "label" for digits that measure nothing."""
     filled = [cell.strip() for cell in sample if cell.strip().lower() not in MISSING]
     if not filled:
@@ -51,10 +51,9 @@ def role(cells: pa.Array, sample: list[str], context: Context) -> str | None:
         return "label"
     if all(re.fullmatch(r"[0-9]{1,18}(\.0?)?", cell) for cell in filled):
         numbers = [int(cell.partition(".")[0]) for cell in filled]
-        headed = not context.conventions.grid.columns[-1].name.startswith("column ")
-        if _counts_rows(cells, numbers, context) or (
-            unique and headed and context.named(_ROW_NAME)
-        ):
+        headed = not context.table.grid.columns[-1].name.startswith("column ")
+        named = unique and headed and context.named(_ROW_NAME)
+        if named or _counts_rows(cells, numbers, context):
             return "id"
         if any(re.fullmatch("0[0-9]{4,}", cell) for cell in filled):
             return "label"
@@ -66,10 +65,7 @@ def role(cells: pa.Array, sample: list[str], context: Context) -> str | None:
 
 def _counts_rows(cells: pa.Array, sample: list[int], context: Context) -> bool:
     """Whether a column numbers the rows. It must be long, because 1, 2, 3 may be bedrooms."""
-    first = context.conventions.grid.columns[0].name == context.name and not context.named(
-        "rank|place"
-    )
-    first = first or context.named(r"^column \d+$")
+    first = (context.is_first and not context.named("rank|place")) or context.named(r"^column \d+$")
     rising = len(cells) >= 12 and sample[0] <= 1 and sample == sorted(set(sample))
     last = cells[-1].as_py().strip().partition(".")[0]
     return first and rising and last == str(sample[0] + len(cells) - 1)
@@ -93,11 +89,9 @@ def _category(name: str, cells: pa.Array, limit: int) -> Column | None:
     if len(encoded.dictionary) > 10 * limit:
         return None
     indices = arrays.to_numpy(encoded.indices)
-    written = [
-        unicodedata.normalize("NFC", " ".join(c.split())) for c in encoded.dictionary.to_pylist()
-    ]
+    written = list(map(one_line, encoded.dictionary.to_pylist()))
     rows: Counter[str] = Counter()
-    spelling: dict[str, str] = {}
+    spelling: dict[str, str] = {}  # The commonest spelling names a level, so counts sort negated.
     for count, text in sorted(zip(-np.bincount(indices), written, strict=True)):
         if (key := text.casefold()) not in MISSING or _is_level(text, written):
             rows[key] -= count

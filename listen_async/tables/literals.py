@@ -1,5 +1,6 @@
 """A single value, such as one in a rubric, read on the scale of a given column."""
 
+import math
 import re
 from contextlib import suppress
 
@@ -7,40 +8,42 @@ import numpy as np
 
 from listen_async.tables import arrays, dates, decimals, locales, numbers, units
 from listen_async.tables.amounts import parse
-from listen_async.tables.context import Ambiguous, Context, Conventions
+from listen_async.tables.context import Ambiguous, Context, TableContext
 from listen_async.tables.grid import Grid, RawColumn
 from listen_async.tables.measure import convert
 from listen_async.tables.shapes import Shapes
 from listen_async.tables.table import Column
 from listen_async.tables.vocabulary import Vocabulary
 
+_COMPARED = 100  # cells of the column that show how it is written
+
 
 def read_literal(text: str, column: Column) -> float | None:
     """What "1 TB" or "3 March 2027" is on the scale of `column.values`, or None if unreadable."""
     if column.values is None or not len(rows := np.flatnonzero(~np.isnan(column.values))):
         return None
-    rows = rows[:: -(-len(rows) // 100)]
+    rows = rows[:: math.ceil(len(rows) / _COMPARED)]
     cells, values = arrays.take(column.cells, rows).to_pylist(), column.values[rows]
     with np.errstate(all="ignore"):
         if column.kind == "number":
             found = _number(text, column, cells, values)
         else:
-            found = _moment(text, column, cells, values)
+            found = _date_or_time(text, column, cells, values)
     return float(found) if np.isfinite(found) else None
 
 
 def _prepare(cells: list[str], name: str, forced: str) -> tuple[Shapes, Context]:
-    array = arrays.strings(cells)
-    grid = Grid([RawColumn(name, array)], np.arange(len(cells)))
-    return Shapes(array), Context(name, "", forced, False, Conventions(grid))
+    raw = RawColumn(name, arrays.strings(cells))
+    table = TableContext(Grid([raw], np.arange(len(cells))))
+    return Shapes(raw.cells), Context(raw, forced, table)
 
 
-def _moment(text: str, column: Column, cells: list[str], values: arrays.Floats) -> float:
+def _date_or_time(text: str, column: Column, cells: list[str], values: arrays.Floats) -> float:
     """Reads the text below the column's cells, in each order of day and month that fits them."""
     found = {}
     for order in ("time",) if column.kind == "time" else dates.ORDERS:
         with suppress(Ambiguous):
-            read = dates.moments(*_prepare([*cells, text], column.name, order))
+            read = dates.dates_or_times(*_prepare([*cells, text], column.name, order))
             if read.kind == column.kind and np.isfinite(read.values[-1]):
                 found[order] = read.values[-1], np.array_equal(read.values[:-1], values)
     fitting = {value for value, fits in found.values() if fits} or {v for v, _ in found.values()}
@@ -48,7 +51,8 @@ def _moment(text: str, column: Column, cells: list[str], values: arrays.Floats) 
 
 
 def _number(text: str, column: Column, cells: list[str], values: arrays.Floats) -> float:
-    # The column's unit is read from a cell that states it. Its own cells supply the vocabulary.
+    # The text is parsed beside a made-up cell that states the column's unit, and whose long number
+    # gives it a shape of its own. The column's real cells show what ambiguous words mean.
     written = cells if column.part_of is None else []
     shapes, context = _prepare([text, f"1.0000001 {column.unit}", *written], column.name, "number")
     if len(shapes) < 2 or shapes[0].rows[0]:
@@ -66,11 +70,10 @@ def _number(text: str, column: Column, cells: list[str], values: arrays.Floats) 
     families = ("", own.unit.family, "stars" if own.out_of else "")
     if amount.unit.family not in families or amount.per.family not in ("", own.per.family):
         return np.nan
-    if amount.currency and amount.currency != own.currency:
+    if amount.currency not in ("", own.currency):
         codes = locales.currency_codes
-        if own.unit != units.BARE or (
-            own.currency and not codes(own.currency) & codes(amount.currency)
-        ):
+        foreign = own.currency and not codes(own.currency) & codes(amount.currency)
+        if foreign or own.unit != units.BARE:
             return np.nan
     commas = any(re.search(r",[0-9]{1,2}\b|[0-9]\.[0-9]{3}\.", cell) for cell in cells)
     usual, other = (

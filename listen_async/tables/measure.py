@@ -28,7 +28,8 @@ _RATING = r"rating|score|stars|grade|mark|note|bewertung"
 
 def measure(amounts: Sequence[Amount], shapes: Shapes, context: Context) -> Parsed:
     """An amount that measures something else than the rest of the column stays unread."""
-    amounts, currency = _in_one_currency(_as_in_header(_settled(amounts), context), context)
+    amounts = _as_in_header(_in_light_of_others(amounts), context)
+    amounts, currency = _in_one_currency(amounts, context)
     unit, stated = _commonest(amounts, lambda amount: amount.unit, context)
     amounts = [amount for amount in amounts if amount.unit.family in ("", unit.family)]
     per, per_stated = _commonest(amounts, lambda amount: amount.per, context)
@@ -59,9 +60,8 @@ def measure(amounts: Sequence[Amount], shapes: Shapes, context: Context) -> Pars
     parsed = Parsed("number", values, name.strip())
     if ranged:
         for word, end in ("from", low), ("to", high):
-            parsed.parts[word] = Parsed(
-                "number", np.where(np.isnan(values), np.nan, end), parsed.unit
-            )
+            end[np.isnan(values)] = np.nan
+            parsed.parts[word] = Parsed("number", end, parsed.unit)
     return parsed
 
 
@@ -90,8 +90,8 @@ def _total(amount: Amount, unit: Unit, per: Unit, style: str) -> Floats:
         total += part if term.unit in (BARE, unit) else part * term.unit.scale / unit.scale
     if amount.fee:
         total[decimals.value(shape, amount.fee, style) > amount.fee_share * total] = np.nan
-    if re.search("[0-9]", shape.text[slice(*amount.fixed)]):
-        digits = shape.digits(*amount.fixed)
+    if re.search("[0-9]", shape.text[slice(*amount.unit_span)]):
+        digits = shape.digits(*amount.unit_span)
         total[digits != digits[0]] = np.nan
     if amount.per not in (BARE, per):
         total = total * amount.per.scale / per.scale
@@ -105,8 +105,8 @@ def count_rows(amounts: Iterable[Amount], key: Callable[[Amount], T]) -> Counter
     return counts
 
 
-def _settled(amounts: Sequence[Amount]) -> list[Amount]:
-    """Reads cells in the light of others: "4 stars" beside "4/5", "59:30" beside "1:02:10"."""
+def _in_light_of_others(amounts: Sequence[Amount]) -> list[Amount]:
+    """Takes "4 stars" beside "4/5" as a score, and "59:30" beside "1:02:10" as under an hour."""
     scores = any(amount.out_of for amount in amounts)
     seconds = any(len(a.terms) == 3 and ":" in a.shape.text for a in amounts)
 
@@ -126,18 +126,18 @@ def _as_in_header(amounts: list[Amount], context: Context) -> list[Amount]:
     """Bare numbers are in the header's currency and scale, so a cell in others cannot join them."""
     if all(amount.currency or amount.terms[0].factor != 1 for amount in amounts):
         return amounts
-    header = f"{context.name} {context.about}"[:200]
-    if re.search(_SCALED, header) and any(amount.terms[0].factor == 1 for amount in amounts):
+    if re.search(_SCALED, context.header) and any(
+        amount.terms[0].factor == 1 for amount in amounts
+    ):
         amounts = [amount for amount in amounts if amount.terms[0].factor == 1]
-    signs = re.findall(r"[€£¥₹]|\b[A-Z]{3}\b", header) * any(a.currency for a in amounts)
-    codes = frozenset().union(*map(locales.currency_codes, signs))
-    fitting = ("", "$") if any(code.endswith("D") for code in codes) else ("",)
+    if not any(amount.currency for amount in amounts):
+        return amounts
+    signs = re.findall(r"[€£¥₹]|\b[A-Z]{3}\b", context.header)
+    if not (codes := frozenset().union(*map(locales.currency_codes, signs))):
+        return amounts
+    fitting = ("", "$") if any(code.endswith("D") for code in codes) else ("",)  # CAD, AUD, NZD
     return [
-        amount
-        for amount in amounts
-        if not codes
-        or amount.currency in fitting
-        or codes & locales.currency_codes(amount.currency)
+        a for a in amounts if a.currency in fitting or codes & locales.currency_codes(a.currency)
     ]
 
 
@@ -159,8 +159,7 @@ def _in_one_currency(amounts: list[Amount], context: Context) -> tuple[list[Amou
         if 20 * sum(len(amount.shape.rows) for amount in foreign) > written.total():
             example = next(a.shape.text for a in amounts if a.currency == usual)
             why = f"is in another currency than {example!r}, and no rate is known"
-            shape = foreign[0].shape
-            raise context.ambiguous(shape.rows[0], shape.text, why, ("text", "number"))
+            raise context.ambiguous(foreign[0].shape, why, ("text", "number"))
         amounts = [a for a in amounts if {a.currency, (a.high or a).currency} <= same]
     return amounts, locales.currency_sign(usual)
 
@@ -176,14 +175,12 @@ def _commonest(
     families = count_rows((a for a in amounts if key(a) != BARE), lambda a: key(a).family)
     family, count = families.most_common(1)[0]
     unit = max((u for u in written if u.family == family), key=lambda u: (written[u], -u.scale))
-    for word in re.findall(r"[^\W_]+|%", f"{context.name} {context.about}"[:200])[::-1] * bool(
-        bare
-    ):
+    for word in reversed(re.findall(r"[^\W_]+|%", context.header)) if bare else ():
         found = known_unit(word)
         for stated in (found, PERIODS.get(found.name if found else word.lower())):
             if stated and stated.family == family:
                 return stated, True
-    # One "3 left" among bare numbers is debris, and not the unit of them all.
+    # One "3 left" among bare numbers is a stray remark, and does not give them all its unit.
     suffix = len(unit.name) == 1 and unit.name.isupper() and bare > 0  # "10 S" beside 10 is a name.
     return BARE if not unit.known and (count == 1 < bare or suffix) else unit, False
 
@@ -202,20 +199,18 @@ def _drop_misfits(
     *,
     suspect: bool = False,
 ) -> bool:
-    """Where only some cells have a mark such as a unit, the fewer must match the rest in size.
+    """Splits the cells by a mark, such as having a unit, and checks the smaller group's sizes.
 
-    "900 g" among 1.2 and 1.4 is on another scale, and becomes NaN. Zero fits any scale. With
-    `suspect`, the marked cells are the ones checked unless they are nearly all. Returns whether
-    any marked cell is left.
+    A value beyond `factor` times the other group's range becomes NaN, as "900 g" does among 1.2
+    and 1.4. Zero fits any scale. With `suspect`, the marked cells are the ones checked unless they
+    are nearly all. Returns whether any marked cell is left.
     """
     groups = [[a.shape.rows for a in amounts if marked(a) == wanted] for wanted in (True, False)]
     if not all(groups):
         return bool(groups[0])
     with_mark, without = (rows[np.abs(values[rows]) > 0] for rows in map(np.concatenate, groups))
-    fewer = suspect and 4 * len(without) > len(with_mark)
-    few, many = (
-        (with_mark, without) if fewer or len(with_mark) < len(without) else (without, with_mark)
-    )
+    check_marked = len(with_mark) < (4 if suspect else 1) * len(without)
+    few, many = (with_mark, without) if check_marked else (without, with_mark)
     if len(few):
         sizes, usual = np.abs(values[few]), np.abs(values[many])
         values[few[(sizes < usual.min() / factor) | (sizes > usual.max() * factor)]] = np.nan

@@ -10,7 +10,6 @@ from listen_async.patterns import pattern
 from listen_async.tables import arrays, decimals, units
 from listen_async.tables.amounts import Amount, parse
 from listen_async.tables.context import Context, Parsed
-from listen_async.tables.grid import quoted
 from listen_async.tables.measure import count_rows, measure, strange_word
 from listen_async.tables.parts import is_prose, parts
 from listen_async.tables.ranges import parse_range, parse_sum
@@ -24,13 +23,15 @@ _LABEL = pattern(rf"{LETTER}(?:{LETTER}|[ .'&()-])*(?<!-):?")
 _SCORE = r"[^0-9]*(?:[0-9]|10)[.,][0-9](?: [A-Z][^\W0-9]{3,}[^0-9]*)?"
 _WORD = pattern(r"\w\w+")
 _CODE = pattern("[0-9]{3}-[0-9]{4}|0[0-9]+-[0-9]+")  # a phone number, or a day and a month
+_STARS = pattern("[★⭐]+☆*")
+_PRICE_LEVEL = pattern(r"\${1,5}|€{1,5}|£{1,5}")
 _TICKS = ("x", "X", "✓", "✔", "✅")
 
 
-def plain(cells: pa.Array, sample: pa.Array, context: Context) -> Parsed | None:
+def bare_numbers(cells: pa.Array, sample: pa.Array, context: Context) -> Parsed | None:
     """The quick way, for a column that holds only bare numbers and empty cells."""
     pointed = [cell for cell in sample.to_pylist() if "." in cell]
-    doubtful = not context.typed and all(map(_DOUBTFUL.fullmatch, pointed))
+    doubtful = not context.raw.typed and all(map(_DOUBTFUL.fullmatch, pointed))
     if (doubtful or context.forced == decimals.COMMA) and re.search(rb"\.", cells.buffers()[2]):
         return None
     try:
@@ -55,11 +56,12 @@ def yes_no(shapes: Shapes, context: Context) -> Parsed:
 
 
 def quantities(shapes: Shapes, context: Context) -> Parsed:
+    """Reads each cell as one quantity, and brings them all to one scale."""
     words = Vocabulary(shapes, context)
     ranks = context.named(r"rank|place|^pos")
 
     def read(shape: Shape) -> Amount | None:
-        tied = re.match("T-?", shape.text) if ranks else None
+        tied = re.match("T-?", shape.text) if ranks else None  # "T3" is a shared third place.
         whole = parse_range(shape, words) or parse_sum(shape, words)
         return whole or parse(shape, words, tied.end() if tied else 0)
 
@@ -68,12 +70,12 @@ def quantities(shapes: Shapes, context: Context) -> Parsed:
     amounts = [] if skipped else list(filter(None, map(read, figures)))
     amounts = _in_usual_wording(amounts, shapes, context)
     parsed = measure(amounts, shapes, context)
-    _read_words(parsed, shapes, context, zeros=bool(amounts))
+    _read_words(parsed, shapes, context, has_amounts=bool(amounts))
     ranges = count_rows(amounts, lambda amount: bool(amount.high))
     if ranges[True]:
         cell = next(amount.shape.cell for amount in amounts if amount.high)
-        parsed.notes.insert(0, _note(context, cell, "the middle of the range"))
-    if ranges[True] <= ranges[False] / 2:
+        parsed.notes.insert(0, context.took(cell, "the middle of the range"))
+    if ranges[True] <= ranges[False] / 2:  # A few ranges earn no columns for their ends.
         parsed.parts = {}
     if any(amount.several for amount in amounts) and len(mixed := parts(shapes, context)) > 1:
         parsed.parts |= mixed
@@ -138,19 +140,19 @@ def _are_names(amounts: list[Amount], context: Context) -> bool:
     if not all(_is_bare_integer(a) and not a.label.endswith(":") for a in amounts):
         return False
     found = np.concatenate([a.shape.digits(*a.terms[0].span) for a in amounts])
-    first = context.conventions.grid.columns[0].name == context.name
-    named = first or context.named("name|title|model|item|product|label")
+    named = context.is_first or context.named("name|title|model|item|product|label")
     return named or (len(found) > 20 and len(np.unique(found)) > 0.9 * len(found))
 
 
 def _is_incidental(amounts: list[Amount]) -> bool:
     """Whether the cells are names or descriptions that hold a number: "Zone 2", "2 bed flat"."""
-    labels = len({amount.label for amount in amounts}) > 1
+    labels_differ = len({amount.label for amount in amounts}) > 1
 
     def wording(amount: Amount) -> str:
         remark = re.sub(r"\(.*\)", "", amount.remark)
         remark = remark if len(_WORD.findall(remark)) > 1 else ""
-        label = amount.label * labels * (not amount.currency or not amount.label.endswith(":"))
+        names_price = amount.currency and amount.label.endswith(":")
+        label = amount.label if labels_differ and not names_price else ""
         return f"{label} {remark}".strip().lower()
 
     def is_name(amount: Amount) -> bool:
@@ -163,22 +165,16 @@ def _is_incidental(amounts: list[Amount]) -> bool:
     return names[True] > names[False] or (varied and 2 * wordings[""] < wordings.total())
 
 
-def _read_words(parsed: Parsed, shapes: Shapes, context: Context, *, zeros: bool) -> None:
+def _read_words(parsed: Parsed, shapes: Shapes, context: Context, *, has_amounts: bool) -> None:
     """Reads cells such as "two", "★★★", "free" and "unlimited"."""
     largest = np.fmax.reduce(parsed.values)
     for shape in shapes:
         if (word := shape.text.lower()) in units.NUMBER_WORDS:
             parsed.values[shape.rows] = units.NUMBER_WORDS[word]
-        elif re.fullmatch(r"[★⭐]+☆*|\${1,5}|€{1,5}|£{1,5}", word) and not (
-            zeros and "$€£".count(word[0])
-        ):
+        elif _STARS.fullmatch(word) or (_PRICE_LEVEL.fullmatch(word) and not has_amounts):
             parsed.values[shape.rows] = len(word.rstrip("☆"))
-        elif zeros and units.ZERO_WORDS.fullmatch(word):
+        elif has_amounts and units.ZERO_WORDS.fullmatch(word):
             parsed.values[shape.rows] = 0
         elif word in units.UNLIMITED and largest > 0:
             parsed.values[shape.rows] = 2 * largest
-            parsed.notes[:] = [_note(context, shape.cell, "twice the largest number")]
-
-
-def _note(context: Context, cell: str, how: str) -> str:
-    return f"Column {quoted(context.name)}: took {quoted(cell)} as {how}."
+            parsed.notes[:] = [context.took(shape.cell, "twice the largest number")]

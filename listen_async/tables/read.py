@@ -1,7 +1,6 @@
 """A table from wherever the user keeps it."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -12,8 +11,8 @@ import pyarrow as pa
 from listen_async.errors import BadInput
 from listen_async.tables import arrays, layout
 from listen_async.tables.columns import read_column
-from listen_async.tables.context import Conventions
-from listen_async.tables.grid import MAX_CELL_BYTES, Grid, RawColumn, quoted
+from listen_async.tables.context import Advice, TableContext, advise_flags
+from listen_async.tables.grid import MAX_CELL_BYTES, Grid, RawColumn, one_line, quoted
 from listen_async.tables.kinds import KINDS
 from listen_async.tables.sources import read_source
 from listen_async.tables.table import Column, Table
@@ -30,11 +29,13 @@ def read_table(
     columns: Sequence[str] | None = None,
     kinds: Mapping[str, str] | None = None,
     encoding: str | None = None,
+    advice: Advice = advise_flags,
 ) -> Table:
     """Read a path, "-" for standard input, a data frame, a list of dicts or a `Table`.
 
     `columns` chooses columns, in that order. `kinds` corrects how some are read: see `KINDS`.
-    A text file's `encoding` is detected unless it is given.
+    A text file's `encoding` is detected unless it is given. `advice` words the way to settle an
+    ambiguous column.
     """
     if columns is not None and (isinstance(columns, str) or not len(columns)):
         raise BadInput(f"`columns` takes a list of one or more column names, not {columns!r}.")
@@ -42,14 +43,15 @@ def read_table(
         if kind not in KINDS:
             raise BadInput(f"{kind!r} is not a kind: {', '.join(KINDS)}.{suggest(kind, KINDS)}")
     if not isinstance(source, Table):
-        return _read_columns(_read_grid(source, sheet, encoding), columns, kinds or {}, earlier=())
+        grid = _read_grid(source, sheet, encoding)
+        return _read_columns(TableContext(grid, advice), columns, kinds or {}, earlier=())
     if sheet is not None:
         raise BadInput("This table has been read already, so `sheet` cannot choose another sheet.")
     if columns is None and not kinds:
         return source
     raw = [RawColumn(c.name, c.cells, c.about) for c in source.columns if c.part_of is None]
     grid = Grid(raw, source.lines, list(source.notes))
-    return _read_columns(grid, columns, kinds or {}, earlier=source.columns)
+    return _read_columns(TableContext(grid, advice), columns, kinds or {}, earlier=source.columns)
 
 
 def _read_grid(source: Any, sheet: str | None, encoding: str | None) -> Grid:
@@ -65,21 +67,24 @@ def _read_grid(source: Any, sheet: str | None, encoding: str | None) -> Grid:
 
 
 def _read_columns(
-    grid: Grid, wanted: Sequence[str] | None, kinds: Mapping[str, str], earlier: Sequence[Column]
+    context: TableContext,
+    wanted: Sequence[str] | None,
+    kinds: Mapping[str, str],
+    earlier: Sequence[Column],
 ) -> Table:
     """A column in `earlier` has been read before, and stays as it is unless its kind changes."""
+    grid = context.grid
     by_name = {raw.name: raw for raw in grid.columns}
     forced = {_find(name, by_name): kind for name, kind in kinds.items()}
     names = by_name if wanted is None else dict.fromkeys(_find(name, by_name) for name in wanted)
     before = {column.name: column for column in earlier}
     kept = {n for n in names if n in before and _stays(before[n], forced.get(n))}
-    conventions = Conventions(grid)
 
     def read(name: str) -> tuple[list[Column], list[str]]:
         if name in kept:
             return [before[name], *(c for c in earlier if c.part_of == name)], []
         _check(by_name[name], grid)
-        return read_column(by_name[name], forced.get(name), conventions)
+        return read_column(by_name[name], forced.get(name), context)
 
     with ThreadPoolExecutor(min(4, pa.cpu_count())) as pool:
         results = list((pool.map if len(grid.lines) >= _THREADS_FROM else map)(read, names))
@@ -104,9 +109,8 @@ def _stays(column: Column, kind: str | None) -> bool:
 
 
 def _tidy(name: str) -> str:
-    """On one line, without control characters."""
-    visible = re.sub(r"[\x00-\x1f\x7f-\x9f\u200b\ufeff]", " ", name[:500])
-    return unicodedata.normalize("NFC", " ".join(visible.split()))
+    """The name on one line, without control characters."""
+    return one_line(re.sub(r"[\x00-\x1f\x7f-\x9f\u200b\ufeff]", " ", name[:500]))
 
 
 def _unique(name: str, taken: dict[str, int]) -> str:

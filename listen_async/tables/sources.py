@@ -39,7 +39,7 @@ def read_source(source: Any, sheet: str | None, encoding: str | None) -> Grid:
         raise BadInput(f"Cannot read {source}. Save it as {_FORMATS}.")
     if not data:
         raise BadInput("The table is empty.")
-    data, notes = _utf8(data, encoding or _detect(data))
+    data, notes = _to_utf8(data, encoding)
     if fence := _FENCE.match(data):
         data = data[fence.end() :].rstrip().removesuffix(b"```")
     is_json = _JSON.match(data) or str(source).lower().endswith((".json", ".jsonl", ".ndjson"))
@@ -73,16 +73,14 @@ def _bytes(source: str | os.PathLike[str]) -> bytes:
     return data
 
 
-def _detect(data: bytes) -> str:
-    import chardet  # takes 0.1 s and 20 MB, and only text needs it
+def _to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
+    """The text as UTF-8, and a note if it was not in a UTF."""
+    if encoding is None:
+        import chardet  # takes 0.1 s and 20 MB, and only text needs it
 
-    found = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)
-    # chardet gives up on control characters. Unlike "utf-8", this name has the bytes checked.
-    return found["encoding"] or "utf-8-sig"
-
-
-def _utf8(data: bytes, encoding: str) -> tuple[bytes, list[str]]:
-    # chardet accepts UTF-8 whose last letter is cut off, so such a file is decoded below.
+        found = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS)
+        encoding = found["encoding"] or "utf-8-sig"  # It names none for control characters.
+    # Converting would triple a large file's memory. chardet has checked all but the last letter.
     if encoding in ("ascii", "utf-8") and data[-1:].isascii():
         return data, []
     try:
