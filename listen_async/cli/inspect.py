@@ -1,3 +1,5 @@
+"""The `inspect` command."""
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
@@ -34,26 +36,33 @@ def command(output: Output, source: str, write_scenario: str | None, **options: 
     for table in tables:
         name = table["name"] or ("Standard input" if source == "-" else source)
         output.say(f"{name}: {count(table['rows'], 'row')}", "")
-        rows = [["column", "kind", "missing", "unread", "values"], *map(_column, table["columns"])]
-        output.table(rows)
+        rows = [_column(column, table["rows"]) for column in table["columns"]]
+        output.table([["column", "kind", "missing", "unread", "values"], *rows])
         output.say(*table["notes"])
         _preferences(output, table["preferences"])
     if write_scenario:
         output.tell([f"Wrote {write_scenario}. Add your preference and its ranking there."])
 
 
-def _column(column: dict[str, Any]) -> list[str]:
+def _column(column: dict[str, Any], rows: int) -> list[str]:
     from listen_async.algorithms.views import shorten
 
     kind, levels = column["kind"], column["level_count"]
-    if column["min"] is None:
+    if levels > 0.9 * (rows - column["missing"]):  # To a person, values that never recur are text.
+        kind, values = "text", ", ".join(shorten(cell, 30) for cell in column["examples"])
+    elif column["min"] is None:
         some = ", ".join(shorten(cell, 30) for cell in column["levels"][:4] or column["examples"])
         values = f"{count(levels, 'level')}: {some}{', …' * (levels > 4)}" if levels else some
+    elif column["unit"] == "yes/no":
+        kind, values = "yes/no", ", ".join(dict.fromkeys([column["min_cell"], column["max_cell"]]))
     elif kind == "number":
         values = f"{_number(column, 'min')} to {_number(column, 'max')} {column['unit']}"
     else:
         values = f"{column['min_cell']} to {column['max_cell']}"
-    kind += {"id": " (not shown)"}.get(kind, " (part)" if column["part_of"] else "")
+    if kind == "id":
+        kind += " (not shown)"
+    if column["part_of"]:
+        kind += " (part)"
     if column["ambiguity"]:
         kind += " (ambiguous)"
     elif column["unread"]:

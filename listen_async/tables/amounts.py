@@ -13,7 +13,8 @@ from msgspec import Struct
 
 from listen_async.patterns import erase, pattern
 from listen_async.tables import locales
-from listen_async.tables.shapes import Shape
+from listen_async.tables.context import Context
+from listen_async.tables.shapes import Shape, Shapes
 from listen_async.tables.units import BARE, LETTER, PERIODS, SIGN, UNITS, Unit, known_unit
 from listen_async.tables.vocabulary import MONEY, WORD, Vocabulary, is_unspaced, phrases
 
@@ -24,12 +25,13 @@ NUMBER = (
     r"(?:[.,][0-9]+)*(?:[eE][-+]?[0-9]{1,3}(?!\w))?)"
 )
 _VULGAR = "[¼½¾⅓⅔⅛]"
-INCH_FRACTION = r'[0-9]{1,2}/[0-9]{1,2} ?(?:"|in\b|inch)'
+# Before other words, a slash may mean "out of" or "or".
+FRACTION = r'[0-9]{1,2}/[0-9]{1,2} ?(?:"|inch|(?:in|cup|tsp|tbsp|lb|oz|kg|mile|mi|acre)s?\b)'
 _HEAD = pattern(
     rf"(?P<label>[^0-9]*?)(?P<open>\()?(?P<sign>[-+] ?|(?i:minus) )?"
     rf"(?:(?P<currency>(?:(?<![A-Z]){SIGN}|[$€£])|(?<!\w)(?:[A-Z]{{3}}|R[MpsS]|[FKk]r|zł|Kč))\.?)?"
-    rf" *+(?P<inner>\()?(?P<late>[-+])?(?P<number>(?={INCH_FRACTION}|{_VULGAR})|{NUMBER})"
-    rf"(?:(?: |-(?={INCH_FRACTION}))?"
+    rf" *+(?P<inner>\()?(?P<late>[-+])?(?P<number>(?={FRACTION}|{_VULGAR})|{NUMBER})"
+    rf"(?:(?: |-(?={FRACTION}))?"
     rf"(?:(?P<vulgar>{_VULGAR})|(?P<over>[0-9]{{1,2}})/(?P<under>[0-9]{{1,2}})(?![0-9/])))?"
     r"(?:[.,]-+|/-|\+(?! ?[0-9]))?"
 )
@@ -52,7 +54,7 @@ _MODEL_AND_SIZE = pattern("[0-9]+ [0-9]{3} ?[KMGT]B")
 _GAP = pattern(r"\+?(?: *+\(| *+-(?=[^\W0-9])(?<! -)| *+)")
 _PER = pattern(
     r"(?i)(?:(?:gross|net|brut|brutt?os?|nett?os?) ?)?"
-    r"(?:(?P<sure>/ ?|(?:per|pro|par|por|je) )|(?:an?|al|au|i|im|om|på|na|za|в|за|each) )"
+    r"(?:(?P<sure>/ ?|(?:per|pro(?! rata)|par|por|je) )|(?:an?|al|au|i|im|om|på|na|za|в|за|each) )"
     r"(?P<count>[0-9]+ ?)?"
 )
 _ORDINAL = pattern(rf"(?:st(?! ?[0-9])|nd|rd|th|er|e|ème|[ºª.])(?!{LETTER})")
@@ -108,11 +110,24 @@ class Amount(Struct):
         return self.terms[-1].unit
 
 
-def parse(
-    shape: Shape, words: Vocabulary, start: int = 0, end: int | None = None, currency: str = ""
-) -> Amount | None:
-    """The quantity that fills `shape.text[start:end]`, if one does. `currency` is implied."""
-    text = shape.text[:end]
+class Parser:
+    """Parses the cells of one column. The readers share one, so that no text is parsed twice."""
+
+    def __init__(self, shapes: Shapes, context: Context) -> None:
+        self._words = Vocabulary(shapes, context)
+        self._parsed: dict[tuple[int, int, int, str], Amount | None] = {}
+
+    def __call__(
+        self, shape: Shape, start: int = 0, end: int | None = None, currency: str = ""
+    ) -> Amount | None:
+        """The quantity that fills `shape.text[start:end]`, if one does. `currency` is implied."""
+        text = shape.text[:end]
+        if (key := (id(shape), start, len(text), currency)) not in self._parsed:
+            self._parsed[key] = _parse(shape, self._words, text, start, currency)
+        return self._parsed[key]
+
+
+def _parse(shape: Shape, words: Vocabulary, text: str, start: int, currency: str) -> Amount | None:
     if clock := _CLOCK.fullmatch(text, start):
         fields = enumerate(("h", "min", "s"), 1)
         return Amount(shape, [Term(clock.span(i), UNITS[name]) for i, name in fields if clock[i]])
@@ -124,6 +139,9 @@ def parse(
             return None
         text, amount.bracketed = text[:-1], True
     if text[at:] == "-" or re.fullmatch(r" ?[€$£%]-", text[at:]):
+        # Accounts write "12.50-". But the grade "7-" and the price "¥1,000-" are not negative.
+        if "¥" in text or (re.fullmatch("[0-9]{1,2}-", text) and words.has_open_ends):
+            return None
         text, amount.negative = text[:-1], True
     if out_of := _OUT_OF.match(text, at):
         after = known_unit(next(iter(text[out_of.end() :].split()), ""))
@@ -208,6 +226,8 @@ def _read_qualifier(amount: Amount, words: Vocabulary, text: str, at: int, brack
         return found[1]
     if not (named := words.unit(text, at)) or ((money or bracket) and not named[0].known):
         return 0
+    if money and text[at : named[1]].lower() in ("cc", "in"):  # "850 € CC", "$5 in Ohio"
+        return 0
     if money:  # "$4 lb" is a price per pound.
         amount.per = _as_per(named[0]) if amount.per == BARE else amount.per
     else:
@@ -268,7 +288,7 @@ def _read_term(amount: Amount, words: Vocabulary, text: str, at: int) -> int:
 def _read_remark(amount: Amount, words: Vocabulary, text: str, at: int) -> bool:
     """Whether the rest of the cell is a remark, and not a second amount that competes."""
     amount.remark = text[at:].strip()
-    if re.match(r"[^\s(±]?[0-9]", text[at:]):
+    if re.match(r"[^\s(±]?[0-9]|[⁰¹²³⁴-⁹⁻]", text[at:]):
         return False
     rest = re.sub(_ASIDE, erase, text[at:])
     if second := _SECOND.search(rest):
@@ -284,7 +304,7 @@ def _read_remark(amount: Amount, words: Vocabulary, text: str, at: int) -> bool:
                 return False
             amount.fee_share = 0.2 if extra or amount.label else 0.5
             amount.fee = at + second.start(), at + second.end()
-        elif extra or (words.unit(after, 0) or [BARE])[0].family == amount.unit.family:
+        elif extra or amount.unit.family in _families(rest, second, words, amount.unit):
             return False
         rest, amount.several = lead, True
     rest = re.sub(r"billed \w+", "", rest) if amount.per != BARE else rest
@@ -295,6 +315,13 @@ def _read_remark(amount: Amount, words: Vocabulary, text: str, at: int) -> bool:
         found += re.findall(r"\b(?!USD?$)[A-Z]{1,3}$", amount.label)
     amount.modifiers = frozenset(word.lower() for word in found)
     return True
+
+
+def _families(remark: str, first: re.Match[str], words: Vocabulary, unit: Unit) -> list[str]:
+    """What a remark's numbers measure. Beside a bare number, only the first of them counts."""
+    numbers = [first] if unit == BARE else _SECOND.finditer(remark)
+    found = (words.unit(remark[number.end() :].lstrip(), 0) for number in numbers)
+    return [named[0].family if named else "" for named in found]
 
 
 def _is_scale_or_currency(word: str) -> bool:

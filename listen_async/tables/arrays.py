@@ -20,12 +20,14 @@ Indices = NDArray[np.integer[Any]]
 
 def strings(texts: Iterable[str]) -> pa.Array:
     texts = list(texts)
-    check_size(size=sum(map(len, texts)))  # One long text may stand in many cells.
-    encoded = [text.encode("utf-8", "replace") for text in texts]
-    ends = np.cumsum([0, *map(len, encoded)])
-    check_size(size=int(ends[-1]))
-    data = pa.py_buffer(b"".join(encoded))
-    return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(ends.astype(np.int32)), data)
+    lengths = list(map(len, texts))
+    check_size(size=sum(lengths))  # One long text may stand in many cells.
+    data = "".join(texts).encode("utf-8", "replace")
+    check_size(size=len(data))
+    if len(data) > sum(lengths):  # Some letters take several bytes.
+        lengths = [len(text.encode("utf-8", "replace")) for text in texts]
+    ends = np.cumsum([0, *lengths], dtype=np.int32)
+    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(ends), pa.py_buffer(data))
 
 
 def from_numpy(numbers: NDArray[Any]) -> pa.Array:
@@ -81,5 +83,6 @@ def sample(cells: pa.Array, count: int = 128) -> pa.Array:
     """Filled cells from all over a column. Golden-ratio steps avoid any repeating pattern."""
     rows = np.flatnonzero(sizes(cells))
     if len(rows) > count:
-        rows = rows[sorted({int(step * 0.6180339887 % 1 * len(rows)) for step in range(count)})]
+        places = (np.arange(count) * 0.6180339887 % 1 * len(rows)).astype(int)
+        rows = rows[sorted(set(places.tolist()))]
     return take(cells, rows)

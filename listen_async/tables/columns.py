@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from listen_async.errors import BadInput
 from listen_async.tables import arrays, dates, decimals, labels, numbers
+from listen_async.tables.amounts import Parser
 from listen_async.tables.context import Ambiguous, Context, Parsed, TableContext
 from listen_async.tables.grid import RawColumn, quoted
 from listen_async.tables.parts import parts
@@ -35,7 +37,9 @@ def read_column(
     context = Context(raw, forced, table)
     context.forced = forced or labels.identifier_kind(cells, texts, context)
     with np.errstate(all="ignore"):
-        found = {} if context.forced in _LABELS or not texts else _parse(cells, sample, context)
+        found = (
+            {} if context.forced in _LABELS or not texts else _read_values(cells, sample, context)
+        )
     if isinstance(found, Parsed):
         column, notes, found = _column(name, cells, found), found.notes, found.parts
     elif forced and forced not in _LABELS and not (found and forced in decimals.STYLES):
@@ -69,7 +73,7 @@ def _column(name: str, cells: pa.Array, parsed: Parsed, part_of: str | None = No
     )
 
 
-def _parse(cells: pa.Array, sample: pa.Array, context: Context) -> Found:
+def _read_values(cells: pa.Array, sample: pa.Array, context: Context) -> Found:
     forced = context.forced
     if forced != "time" and (parsed := numbers.bare_numbers(cells, sample, context)):
         dated = not forced and context.named(_DATE_HEADER)
@@ -82,18 +86,24 @@ def _parse(cells: pa.Array, sample: pa.Array, context: Context) -> Found:
             return parsed if parsed.count else {}
     # A sample shows that a long column is text, which saves parsing all of it.
     if len(cells) > 2 * len(sample) and not forced:
-        found = _try_readers(few := Shapes(sample), context)
-        varied = len(few) > 0.9 * len(sample)
-        if few.filled and isinstance(found, dict) and (varied or not found):
-            return parts(Shapes(cells), context) if found and len(cells) <= MAX_VARIED else {}
-    return _try_readers(Shapes(cells), context)
+        few = Shapes(sample)
+        parse = Parser(few, context)
+        found = _try_readers(few, context, parse)
+        if few.filled and isinstance(found, dict):
+            varied = len(few) > 0.9 * len(sample)
+            if not found or (varied and len(cells) > MAX_VARIED):
+                return {}
+            if varied and found.keys() == parts(few, context, parse).keys():
+                return parts(shapes := Shapes(cells), context, Parser(shapes, context))
+    return _try_readers(shapes := Shapes(cells), context, Parser(shapes, context))
 
 
-def _try_readers(shapes: Shapes, context: Context) -> Found:
+def _try_readers(shapes: Shapes, context: Context, parse: Parser) -> Found:
     """The result of the first reader that explains the column, or else the parts of its cells."""
-    readers: tuple[Reader, ...] = (numbers.yes_no, dates.dates_or_times, numbers.quantities)
+    quantities = partial(numbers.quantities, parse=parse)
+    readers: tuple[Reader, ...] = (numbers.yes_no, dates.dates_or_times, quantities)
     if context.forced in ("number", *decimals.STYLES):
-        readers = (numbers.quantities, numbers.yes_no)
+        readers = (quantities, numbers.yes_no)
     elif context.forced:
         readers = (dates.dates_or_times,)
     for reader in readers:
@@ -109,13 +119,15 @@ def _try_readers(shapes: Shapes, context: Context) -> Found:
         for one in (parsed, *parsed.parts.values()):
             if one is parsed or one.count == parsed.count:
                 one.unread = np.flatnonzero(~np.isfinite(one.values) & ~shapes.empty)
-        if reader is numbers.quantities and not (context.forced or parsed.ambiguity):
-            return _parts_instead(parsed, shapes, context) or parsed
+        if reader is quantities and not (context.forced or parsed.ambiguity):
+            return _parts_instead(parsed, shapes, context, parse) or parsed
         return parsed
-    return parts(shapes, context)
+    return parts(shapes, context, parse)
 
 
-def _parts_instead(parsed: Parsed, shapes: Shapes, context: Context) -> dict[str, Parsed]:
+def _parts_instead(
+    parsed: Parsed, shapes: Shapes, context: Context, parse: Parser
+) -> dict[str, Parsed]:
     """The parts, if the cells are descriptions or if parts explain the unread ones.
 
     An example of the latter is "5000 mAh | 33W" among cells such as "5000 mAh".
@@ -125,7 +137,7 @@ def _parts_instead(parsed: Parsed, shapes: Shapes, context: Context) -> dict[str
         for shape in shapes
         if np.isnan(parsed.values[shape.rows[0]]) and FIGURE.match(shape.text)
     ]
-    mixed = parts(shapes, context) if figures or parsed.incidental else {}
+    mixed = parts(shapes, context, parse) if figures or parsed.incidental else {}
     for part in mixed.values():
         gained = sum(int(np.isfinite(part.values[rows]).sum()) for rows in figures)
         if part.count >= parsed.count + gained and gained >= max(2, shapes.filled / 50):

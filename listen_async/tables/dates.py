@@ -16,7 +16,7 @@ from listen_async.tables.grid import quoted
 from listen_async.tables.shapes import Shape, Shapes
 from listen_async.tables.units import LETTER, known_unit
 
-ORDERS = ("day-first", "month-first")
+DAY_FIRST, MONTH_FIRST, YEAR_FIRST = ORDERS = ("day-first", "month-first", "year-first")
 DAY = 86_400
 # The years that a date without one may get. They are fixed, so that a table means the same
 # whenever it is read, and there are 28 because weekdays then repeat.
@@ -28,11 +28,14 @@ _MONTHS = {name[:n]: number for number, name in enumerate(_ENGLISH.split(), 1) f
 _WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 _WEEKDAY = pattern(r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)(?:s|r|rs|(?:s|nes|rs|ur)?day)?\b")
 _CLOCK = pattern(
-    r"(?i)(?:(?<=[0-9])T|(?<![\w.:]))(?P<h>[0-9]{1,2})"
+    r"(?i)(?:(?:(?P<am>午前|上午|오전)|(?P<pm>午後|下午|오후)) ?|(?<=[0-9])T|(?<![\w.:]))"
+    r"(?P<h>[0-9]{1,2})"
     r"(?=:|(?:\.[0-9]{2})? ?(?:[ap]\.?m|Uhr)\b)"
-    r"(?:[:.](?P<m>[0-9]{2})(?::(?P<s>[0-9]{2})(?:[.,][0-9]+)?)?)?(?: ?(?P<half>[ap])\.?m\b\.?)?"
+    r"(?:[:.](?P<m>[0-9]{2})(?::(?P<s>[0-9]{2})(?:[.,][0-9]+)?)?)?"
+    r"(?: ?(?P<half>[ap])(?:(?:\. ?)?m\b\.?|$))?"
     r"(?: ?(?:Z|UTC|GMT|Uhr|(?-i:[A-Z]{1,2}[SDE]T))\b)?"
-    r"(?: ?\+(?P<later>[1-3])\b|(?(s) ?[-+][0-9]{2}(?::?[0-9]{2})?|\+[0-9]{2}:[0-9]{2}))?"
+    r"(?: ?\(?\+(?P<later>[1-3])(?: ?(?:d|days?|Tag|j|jour))?\b\)?"
+    r"|(?(s) ?[-+][0-9]{2}(?::?[0-9]{2})?|\+[0-9]{2}:[0-9]{2}))?"
 )
 _FILLER = pattern(
     r"(?i)\b(?:on|at|of|le|el)\b|\bd'|\((?:aged? [0-9]+|[-0-9]{10})\)"
@@ -47,10 +50,10 @@ _DATES = [
         rf"{_Y}[-/](?P<m>[0-9]{{2}})",
         rf"{_Y}[年년] ?{_M}[月월]",
         rf"(?P<m>[0-9]{{2}}|[0-9](?=/|-19|-20))[-/.]{_Y}",
-        rf"{_D}\. ?{_M}\. ?{_Y}",
+        rf"(?P<dotted>{_D}\. ?{_M})\. ?{_Y}?",
         rf"{_D} (?:thg|tháng) {_M}(?: năm)? +{_Y}",
-        r"(?P<d>[0-9]{2})\.(?P<m>[0-9]{2})\.(?P<y>[0-9]{2})",
-        rf"(?P<either>{_D}[-/]{_M})[-/]{_Y2}",
+        r"(?P<dotted>(?P<d>[0-9]{2})\.(?P<m>[0-9]{2}))\.(?P<y>[0-9]{2})",
+        rf"(?P<slashed>{_D}[-/]{_M})[-/]{_Y2}",
         rf"{_D}{_GAP}{_NAME}(?:{_GAP}{_Y2})?",
         rf"{_NAME}(?:-| ?')(?P<y>[0-9]{{2}})",  # Spreadsheets write March 2011 as Mar-11.
         rf"{_NAME}{_GAP}{_Y}",
@@ -71,8 +74,10 @@ class _Date(Struct):
     month: Floats
     day: Floats
     seconds: Floats
-    either: bool  # day and month may be the other way round
     weekday: int | None
+    # If its numbers could stand in another order, "dotted" (1.2.2027) or "slashed" (1/2/2027).
+    style: str
+    short_year: bool
 
 
 def dates_or_times(shapes: Shapes, context: Context) -> Parsed:
@@ -102,7 +107,7 @@ def dates_or_times(shapes: Shapes, context: Context) -> Parsed:
     if clocks.count and (timetable or context.forced == "time"):
         return clocks
     parsed = Parsed("date", shapes.blank())
-    _order(dates, context)
+    _order_months(_order_years(dates, context), context)
     if yearless := [date for date in dates if date.year is None]:
         year = _give_years(yearless, [date.year for date in dates if date.year is not None])
         parsed.notes.append(
@@ -132,8 +137,8 @@ def _seconds(shape: Shape, clock: re.Match[str] | None) -> Floats:
         shape.digits(*clock.span(field)) for field in ("h", "m", "s", "later")
     )
     valid = (hour <= 24) & (minute < 60) & (second <= 60)
-    if clock["half"]:
-        hour = hour % 12 + 12 * (clock["half"] in "pP")
+    if clock["half"] or clock["am"] or clock["pm"]:
+        hour = hour % 12 + (12 if clock["pm"] or clock["half"] in ("p", "P") else 0)
     return np.where(valid, later * DAY + hour * 3600 + minute * 60 + second, np.nan)
 
 
@@ -178,28 +183,61 @@ def _date(
         return shape.digits(*match.span(name)) if written else np.full(len(shape.rows), default)
 
     year = field("y", 0) if fields["y"] else None
-    if year is not None and len(fields["y"]) == 2:
-        year += np.where(year < 69, 2000, 1900)  # as POSIX has it
+    short_year = len(fields["y"] or "") == 2
+    if year is not None and short_year:
+        year = _with_century(year)
     month = field("m", months.get(fields.get("name", "").lower()) or 0)
     named = None if foreign else _WEEKDAY.search(shape.text)
     weekday = _WEEKDAYS.index(named[1].casefold().replace("ı", "i")[:3]) if named else None
-    return _Date(
-        shape, year, month, field("d", 1), _seconds(shape, clock), "either" in fields, weekday
-    )
+    style = next((style for style in ("dotted", "slashed") if style in fields), "")
+    seconds = _seconds(shape, clock)
+    return _Date(shape, year, month, field("d", 1), seconds, weekday, style, short_year)
 
 
-def _order(dates: list[_Date], context: Context) -> None:
-    """Swap day and month where the column, or else the table, puts the month first."""
-    either = [date for date in dates if date.either]
+def _with_century(year: Floats) -> Floats:
+    return year + np.where(year < 69, 2000, 1900)  # as POSIX has it
+
+
+def _order_years(dates: list[_Date], context: Context) -> list[_Date]:
+    """Swaps day and year in dates such as 27/03/15, if the user says so. Returns the others."""
+    short = [(d, d.year % 100) for d in dates if d.style and d.short_year and d.year is not None]
+    if context.forced == YEAR_FIRST:
+        for date, last in short:
+            date.year, date.day = _with_century(date.day), last
+        return [date for date in dates if not (date.style and date.short_year)]
+    if short and context.forced not in ORDERS:
+        first = np.concatenate([date.day for date, _ in short])
+        last = np.concatenate([last for _, last in short])
+        # The same two days in many years are less likely than many days in the same two years.
+        narrow = len(first) > 2 and first.min() > 12 and np.ptp(first) <= 2
+        if narrow and np.ptp(last) > 5 and 1 <= last.min() <= last.max() <= 31:
+            why = "may start with the day or the year"
+            raise context.ambiguous(short[0][0].shape, why, (DAY_FIRST, YEAR_FIRST))
+    return dates
+
+
+def _order_months(dates: list[_Date], context: Context) -> None:
+    """Swaps day and month where the column, or else the table, puts the month first."""
+
+    def show(dates: list[_Date]) -> set[str]:
+        pairs = [(DAY_FIRST, d.day, d.month) for d in dates]
+        pairs += [(MONTH_FIRST, d.month, d.day) for d in dates]
+        return {
+            name for name, day, month in pairs if ((day > 12) & (day <= 31) & (month <= 12)).any()
+        }
+
+    # Dates with dots start with the day, unless one of them or the user says otherwise.
+    dotted = [date for date in dates if date.style == "dotted"]
+    either = [date for date in dates if date.style == "slashed"]
+    if (context.forced == MONTH_FIRST and not either) or MONTH_FIRST in show(dotted):
+        either += dotted
     doubtful = [d for d in either if ((d.day != d.month) & (d.day <= 12) & (d.month <= 12)).any()]
-    shown = {ORDERS[0] for d in either if ((d.day > 12) & (d.day <= 31) & (d.month <= 12)).any()}
-    shown |= {ORDERS[1] for d in either if ((d.month > 12) & (d.month <= 31) & (d.day <= 12)).any()}
-    if context.forced in ORDERS:
-        shown = {context.forced}
-    elif doubtful and len(shown := shown or context.table.conventions.intersection(ORDERS)) != 1:
-        raise context.ambiguous(doubtful[0].shape, "may start with the day or the month", ORDERS)
+    shown = {context.forced} if context.forced in (DAY_FIRST, MONTH_FIRST) else show(either)
+    if doubtful and len(shown := shown or context.table.conventions.intersection(ORDERS)) != 1:
+        why = "may start with the day or the month"
+        raise context.ambiguous(doubtful[0].shape, why, (DAY_FIRST, MONTH_FIRST))
     for date in either:
-        swap = np.full(len(date.day), ORDERS[1] in shown) if len(shown) == 1 else date.month > 12
+        swap = np.full(len(date.day), MONTH_FIRST in shown) if len(shown) == 1 else date.month > 12
         date.day, date.month = np.where(swap, [date.month, date.day], [date.day, date.month])
 
 
@@ -217,7 +255,8 @@ def _give_years(dates: list[_Date], stated: list[Floats]) -> int:
 
     def fit(year: int) -> int:
         days = _days(year + (month < first), month, day)
-        return int(np.isfinite(days).sum() + ((days + 3) % 7 == weekday).sum())
+        weekdays = (days + 3) % 7  # 1970 began on a Thursday.
+        return int(np.isfinite(days).sum() + (weekdays == weekday).sum())
 
     year = max([*(int(years.max()) for years in stated[-1:]), *_YEARS], key=fit)
     for date in dates:

@@ -68,7 +68,8 @@ def style(amounts: Sequence[Amount], context: Context) -> str:
     if len(shown) == 1:
         # One slip such as "$12,50" must not turn every "$1,250" into a dollar and a quarter.
         decimal = shown == {POINT if dotted else COMMA} and len(dotted) in (0, len(doubtful))
-        implausible = money and (beside_whole or (first.currency in "$£" and not dotted))
+        english = money and first.currency in "$£" and not dotted
+        implausible = english or (beside_whole and (money or _is_padded(doubtful)))
         chosen = None if decimal and implausible and not precise else min(shown)
     elif not shown:
         choose = _for_dots if dotted else _for_commas
@@ -88,8 +89,7 @@ def _for_dots(amounts: list[Amount], beside_whole: bool, context: Context) -> st
     if seen == {COMMA} or (not scaled and _only_thousands(first, digits, context)):
         return COMMA
     if beside_whole:
-        padded = (digits % 10 == 0).any()  # A program that writes 950 would write 1.2, not 1.200.
-        return COMMA if not bare or (not seen and (padded or semicolons)) else None
+        return COMMA if not bare or (not seen and (_is_padded(amounts) or semicolons)) else None
     if first.currency and not scaled:
         return None
     if seen == {POINT} or first.unit.name in ("%", "s", "stars"):
@@ -134,6 +134,11 @@ def _only_thousands(first: Amount, digits: Floats, context: Context) -> bool:
     measured = priced or unit.name not in ("", "%", "s", "kg")
     pointed = unit == BARE and POINT in context.table.conventions
     return bool(large and hundreds and measured and not pointed)
+
+
+def _is_padded(amounts: list[Amount]) -> bool:
+    """Whether a number ends in zero. Someone who writes 950 would write 1.2, not 1.200."""
+    return any((_digits(amount) % 10 == 0).any() for amount in amounts)
 
 
 def _written(amount: Amount) -> str:

@@ -10,6 +10,7 @@ KINDS = (
     "label",  # category or text, whichever fits
     "day-first",
     "month-first",
+    "year-first",
     "decimal-comma",
     "decimal-point",
 )

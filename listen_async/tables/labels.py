@@ -57,6 +57,8 @@ def identifier_kind(cells: pa.Array, sample: list[str], context: Context) -> str
             return "id"
         if any(re.fullmatch("0[0-9]{4,}", cell) for cell in filled):
             return "label"
+    if all(re.fullmatch(r"[0-9]{2}\.[0-9]{2}", cell) for cell in filled) and min(filled) < "1":
+        return "label"  # With its leading zero, 03.27 is a month or a time rather than a number.
     # Version 3.10 follows 3.9, and "10 S" is no quantity. But 8.1 and 12 can be ranked.
     ranked = all(re.fullmatch(r"[0-9]+(\.[0-9])?", cell) for cell in filled)
     versions = context.named(_VERSION_NAME) and not ranked

@@ -32,9 +32,12 @@ _NO_NAME = pattern(
     r"|anfrage|demande|consult)"
 )
 TOTAL = pattern(
-    r"(?i)\W*+(?:(?:grand |sub-?)?(?P<sum>total[se]?|sum|summe|gesamt|suma|razem|итого|合计|总计)"
-    r"|average|avg|mean|median)(?: ?\(.*\)|:? [0-9]+ \w+| general)?\W*"
+    r"(?i)\W*+(?:(?:grand |sub-?)?(?P<sum>total[set]?|totaal|sum|summ[ae]|somme|suma|razem|celkem"
+    r"|(?:ins)?gesamt(?:summe)?|toplam|yhteensä|összesen|итого|всего|[合总總][计計]|합계)"
+    r"|average|avg|mean|median|durchschnitt|mittelwert|promedio|gemiddelde|średnia|среднее|平均"
+    r"|평균|std\.? ?dev|standard deviation)(?: ?\(.*\)|:? [0-9]+ \w+| general)?\W*"
 )
+_EXTREME = pattern(r"(?i)(?:(?P<low>min(?:imum)?|lowest|worst)|max(?:imum)?|highest|best)\W*")
 
 
 class Header(Struct):
@@ -52,7 +55,7 @@ def find_header(head: Sequence[Sequence[str]]) -> Header:
         raise BadInput("The table is empty.")
     places = list(rows)
     filled = {i: sum(map(bool, row)) for i, row in rows.items()}
-    usual = sorted(filled.values())[-2:][0]
+    usual = sorted(filled.values())[-2:][0]  # the second fullest row's, as the fullest may be odd
 
     def is_title(i: int) -> bool:
         if filled[i] == 1 and usual > 1:
@@ -62,16 +65,18 @@ def find_header(head: Sequence[Sequence[str]]) -> Header:
         narrow = not any(rows[i][usual - 1 :])
         return 2 * filled[i] <= usual or (filled[i] == 2 and narrow and labelled)
 
+    # `first` and `last` are the header's rows, counted among those that are not blank.
     first = next((n for n, i in enumerate(places) if not is_title(i)), 0)
-    first += (notes_above := _count_notes({i: rows[i] for i in places[first:]}))
+    notes_above = _count_notes({i: rows[i] for i in places[first:]})
+    first += notes_above
     last = first
     while last + 2 < len(places) and _continues([rows[i] for i in places[last:]]):
         last += 1
     stack = [rows[i] for i in places[first : last + 1]]
-    ruled = last + 1 < len(places) and not "".join(rows[places[last + 1]]).strip("-–=:")
+    ruled = last + 1 < len(places) and _is_rule(rows[places[last + 1]])
     end = places[last + ruled] + 1
     notes = []
-    groups = rows.get(places[first] - 1, [])
+    groups = rows.get(places[first] - 1, [])  # Names of groups of columns look like a title.
     if any(groups[1:]) and not (notes_above or _is_detail(groups)):
         first -= 1
         stack.insert(0, groups)
@@ -140,6 +145,11 @@ def _is_data(row: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
     return figures and any(map(_MEASURE.fullmatch, cells)) and not (years or counting)
 
 
+def _is_rule(row: Sequence[str]) -> bool:
+    """Whether a row is only a line drawn below the header, as in Markdown."""
+    return not "".join(row).strip("-–=:")
+
+
 def _is_units(row: Sequence[str]) -> bool:
     cells = [cell for cell in row if cell.lower() not in MISSING]
     known = [_UNIT.fullmatch(c) or known_unit(c) or c.startswith("per ") for c in cells]
@@ -150,7 +160,7 @@ def _continues(rows: Sequence[Sequence[str]]) -> bool:
     """Whether the second row is more of the header that the first row starts."""
     upper, lower, *body = rows
     worded = [place for place in _numeric(body) if lower[place].lower() not in MISSING]
-    if not worded or any(FIGURE.match(lower[place]) for place in worded):
+    if not worded or _is_rule(lower) or any(FIGURE.match(lower[place]) for place in worded):
         return False
     grouped = any(lower[i] and upper[i] in ("", upper[i - 1]) for i in range(1, len(upper)))
     # An item may have words such as "call us" in place of figures, but rarely three different ones.
@@ -159,12 +169,15 @@ def _continues(rows: Sequence[Sequence[str]]) -> bool:
 
 
 def _names(stack: list[list[str]]) -> tuple[list[str], list[str]]:
-    """The lowest header row names a column. Its group comes into the name only where needed."""
+    """Each column's name, from the lowest header row, and what the other rows say about it.
+
+    A group's name joins the column's own only where that would repeat.
+    """
     units = [""] * len(stack[0])
     complete = len(stack) > 1 and len(set(stack[-2]) - {""}) == len(units)
     if (complete and not all(stack[-1])) or (len(stack) > 1 and _is_units(stack[-1])):
         units = stack.pop()
-    for upper in stack[:-1]:
+    for upper in stack[:-1]:  # A group's name stands only above its first column.
         for i in range(1, len(upper)):
             if not upper[i] and stack[-1][i] and stack[-1][i - 1]:
                 upper[i] = upper[i - 1]
@@ -188,13 +201,13 @@ def trim(grid: Grid) -> None:
             ]
     kept = np.delete(np.arange(len(grid.lines)), blank)
     tail = _rows(grid, kept[-HEAD:])
-    if closing := max(_closing(tail), _footnotes(tail, kept[-HEAD:])):
+    if closing := max(_count_totals(tail), _count_footnotes(tail, kept[-HEAD:])):
         grid.notes.append(f"Skipped totals or remarks from line {grid.lines[kept[-closing]]} on.")
         kept = kept[:-closing]
-    if len(kept) and (breaks := _breaks(grid)[kept]).any():
-        line = grid.lines[kept[breaks.argmax()]]
+    if len(kept) and (between := _section_rows(grid)[kept]).any():
+        line = grid.lines[kept[between.argmax()]]
         grid.notes.append(f"Skipped subtotals or repeated headers, the first on line {line}.")
-        kept = kept[~breaks]
+        kept = kept[~between]
     if not len(kept):
         raise BadInput("The table has no rows below its header.")
     if len(kept) < len(grid.lines):
@@ -209,7 +222,7 @@ def _rows(grid: Grid, places: arrays.Indices) -> list[list[str]]:
     return [[cell[:200].strip() for cell in row] for row in zip(*columns, strict=True)]
 
 
-def _breaks(grid: Grid) -> NDArray[np.bool_]:
+def _section_rows(grid: Grid) -> NDArray[np.bool_]:
     """Which rows close a section with a subtotal, or open one with the header again."""
 
     def among(column: RawColumn, *words: str) -> NDArray[np.bool_]:
@@ -223,7 +236,7 @@ def _breaks(grid: Grid) -> NDArray[np.bool_]:
     return np.where(headers, True, subtotals)
 
 
-def _footnotes(rows: list[list[str]], places: arrays.Indices) -> int:
+def _count_footnotes(rows: list[list[str]], places: arrays.Indices) -> int:
     """How many of the last rows are remarks: lone first cells, marked or below a blank row."""
     count = 0
     for place in range(len(rows) - 1, 0, -1):
@@ -234,18 +247,26 @@ def _footnotes(rows: list[list[str]], places: arrays.Indices) -> int:
     return 0
 
 
-def _closing(rows: list[list[str]]) -> int:
+def _count_totals(rows: list[list[str]]) -> int:
     """How many of the last rows are totals, or remarks below them."""
     count = 0
     for place in range(len(rows) - 1, 0, -1):
         cells = [cell for cell in rows[place] if cell.lower() not in MISSING]
         words = [cell for cell in cells if not FIGURE.match(cell)]
-        total = TOTAL.fullmatch(words[0]) if len(words) == 1 < len(rows[place]) else None
-        if total and not (total["sum"] and _is_item(rows[place], rows[:place])):
+        name = words[0] if len(words) == 1 < len(rows[place]) else ""
+        total = TOTAL.fullmatch(name)
+        is_total = total and not (total["sum"] and _is_item(rows[place], rows[:place]))
+        if is_total or (_EXTREME.fullmatch(name) and _has_extremes(rows)):
             count = len(rows) - place
         elif len(cells) > 1:
             break
     return count
+
+
+def _has_extremes(rows: list[list[str]]) -> bool:
+    """Whether the table ends in its Min and Max. One of them alone may be an item's name."""
+    found = (_EXTREME.fullmatch(row[0]) for row in rows[2:][-6:])
+    return len({bool(extreme["low"]) for extreme in found if extreme}) == 2
 
 
 def _is_item(row: list[str], above: list[list[str]]) -> bool:
@@ -259,3 +280,15 @@ def _is_item(row: list[str], above: list[list[str]]) -> bool:
     signed = any(re.search("[-−(]", other[place]) for other in above for place in columns)
     small = all(size(row[i]) <= max(size(other[i]) for other in above) for i in columns)
     return all(row) and small and not signed and len(above) > 1
+
+
+def looks_transposed(grid: Grid) -> bool:
+    """Whether each row has one unit all along it, as when the items stand side by side."""
+    if not (2 < len(grid.lines) <= HEAD and 2 < len(grid.columns) <= HEAD):
+        return False
+    units = set()
+    for row in _rows(grid, np.arange(len(grid.lines))):
+        found = {re.sub(r"[0-9.,\s]", "", cell) for cell in row[1:]}
+        if len(found) == 1 and all(map(FIGURE.match, row[1:])):
+            units |= found
+    return len(units) > 2

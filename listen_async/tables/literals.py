@@ -7,13 +7,12 @@ from contextlib import suppress
 import numpy as np
 
 from listen_async.tables import arrays, dates, decimals, locales, numbers, units
-from listen_async.tables.amounts import parse
+from listen_async.tables.amounts import Parser
 from listen_async.tables.context import Ambiguous, Context, TableContext
 from listen_async.tables.grid import Grid, RawColumn
 from listen_async.tables.measure import convert
 from listen_async.tables.shapes import Shapes
 from listen_async.tables.table import Column
-from listen_async.tables.vocabulary import Vocabulary
 
 _COMPARED = 100  # cells of the column that show how it is written
 
@@ -39,15 +38,24 @@ def _prepare(cells: list[str], name: str, forced: str) -> tuple[Shapes, Context]
 
 
 def _date_or_time(text: str, column: Column, cells: list[str], values: arrays.Floats) -> float:
-    """Reads the text below the column's cells, in each order of day and month that fits them."""
-    found = {}
-    for order in ("time",) if column.kind == "time" else dates.ORDERS:
+    """Reads the text below the column's cells, in a way that gives those cells their values."""
+
+    def read(kind: str) -> tuple[float, bool]:
         with suppress(Ambiguous):
-            read = dates.dates_or_times(*_prepare([*cells, text], column.name, order))
-            if read.kind == column.kind and np.isfinite(read.values[-1]):
-                found[order] = read.values[-1], np.array_equal(read.values[:-1], values)
-    fitting = {value for value, fits in found.values() if fits} or {v for v, _ in found.values()}
-    return fitting.pop() if len(fitting) == 1 else np.nan
+            parsed = dates.dates_or_times(*_prepare([*cells, text], column.name, kind))
+            if parsed.kind == column.kind:
+                return parsed.values[-1], np.array_equal(parsed.values[:-1], values)
+        return np.nan, False
+
+    value, fits = read(column.kind)
+    if fits or column.kind == "time":
+        return value
+    readings = [read(dates.DAY_FIRST), read(dates.MONTH_FIRST)]
+    if not any(fits for _, fits in readings) and (year_first := read(dates.YEAR_FIRST))[1]:
+        return year_first[0]
+    readable = [(value, fits) for value, fits in readings if np.isfinite(value)]
+    found = {value for value, fits in readable if fits} or {value for value, _ in readable}
+    return found.pop() if len(found) == 1 else np.nan
 
 
 def _number(text: str, column: Column, cells: list[str], values: arrays.Floats) -> float:
@@ -57,12 +65,13 @@ def _number(text: str, column: Column, cells: list[str], values: arrays.Floats) 
     shapes, context = _prepare([text, f"1.0000001 {column.unit}", *written], column.name, "number")
     if len(shapes) < 2 or shapes[0].rows[0]:
         return np.nan
+    parse = Parser(shapes, context)
     if not re.search("[0-9]", shapes[0].text):
-        reader = numbers.yes_no if column.unit == "yes/no" else numbers.quantities
+        if column.unit == "yes/no":
+            return float(numbers.yes_no(shapes, context).values[0])
         unlimited = text.strip().lower() in units.UNLIMITED
-        return np.nan if unlimited else float(reader(shapes, context).values[0])
-    words = Vocabulary(shapes, context)
-    amount, own = parse(shapes[0], words), parse(shapes[1], words)
+        return np.nan if unlimited else float(numbers.quantities(shapes, context, parse).values[0])
+    amount, own = parse(shapes[0]), parse(shapes[1])
     if not (amount and own) or amount.modifiers or amount.several:
         return np.nan
     if amount.label and not any(cell.startswith(amount.label) for cell in cells):

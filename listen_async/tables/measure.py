@@ -22,6 +22,11 @@ _FLOOR = (
     r"|våning|patro|kerros|этаж|поверх|楼|階|층|rank|place"
 )
 _SCALED = r"(?i)illion|thousand|lakh|crore|\b(?:mio|mrd|tsd|mn|bn|000s?)\b|[$€£] ?[kmb]\b"
+_PAY = (
+    r"salar|\bpay\b|wage|\bcomp(ensation)?\b|income|gehalt|lohn|salaire|rémunération|sueldo"
+    r"|stipendio|wynagrodzenie|зарплат|給|薪"
+)
+_LARGE = rf"{_PAY}|price|preis|prix|precio|cost|budget|mileage|miles|odometer"
 _DENOMINATORS = (2, 3, 4, 8, 16, 32, 64)
 _RATING = r"rating|score|stars|grade|mark|note|bewertung"
 
@@ -34,6 +39,11 @@ def measure(amounts: Sequence[Amount], shapes: Shapes, context: Context) -> Pars
     amounts = [amount for amount in amounts if amount.unit.family in ("", unit.family)]
     per, per_stated = _commonest(amounts, lambda amount: amount.per, context)
     amounts = [amount for amount in amounts if amount.per.family in ("", per.family)]
+    if context.named(_PAY):  # Nobody is paid for 365 days a year, so a day rate does not convert.
+        daily = PERIODS["days"]
+        amounts = [a for a in amounts if a.per == BARE or (a.per == daily) == (per == daily)]
+    if unit != BARE:  # "3/4 hour" beside "2 hours" is no score.
+        amounts = [a for a in amounts if not (a.out_of and a.remark[:1].isalpha())]
     if not unit.known:  # 4K is no number beside 1080p.
         amounts = [a for a in amounts if a.unit != BARE or a.terms[0].factor == 1]
     style = decimals.style([*amounts, *(a.high for a in amounts if a.high)], context)
@@ -54,6 +64,8 @@ def measure(amounts: Sequence[Amount], shapes: Shapes, context: Context) -> Pars
     if not per_stated and not _drop_misfits(values, amounts, lambda a: a.per != BARE, 1.5):
         per = BARE
     _drop_misfits(values, amounts, lambda a: bool(strange_word(a) or a.label), 5, suspect=True)
+    if currency or context.named(_LARGE):
+        _drop_unscaled(values, amounts)
     if currency or unit.name == "%":
         _drop_contrasts(values, amounts)
     name = f"{currency} {name}".strip() + ("" if per.name.startswith("/") else " ") + per.name
@@ -215,6 +227,16 @@ def _drop_misfits(
         sizes, usual = np.abs(values[few]), np.abs(values[many])
         values[few[(sizes < usual.min() / factor) | (sizes > usual.max() * factor)]] = np.nan
     return any(np.isfinite(values[rows]).any() for rows in groups[0])
+
+
+def _drop_unscaled(values: Floats, amounts: Sequence[Amount]) -> None:
+    """Among salaries such as 110k and 135k, a plain 120 has probably been typed without its k."""
+    groups = [[a.shape.rows for a in amounts if a.terms[0].factor == f] for f in (1, 1000)]
+    if all(groups):
+        plain, scaled = map(np.concatenate, groups)
+        sizes, smallest = np.abs(values[plain]), np.fmin.reduce(np.abs(values[scaled]))
+        if 100 * np.fmax.reduce(sizes) < smallest:
+            values[plain[1000 * sizes > smallest / 3]] = np.nan
 
 
 def _drop_contrasts(values: Floats, amounts: Sequence[Amount]) -> None:

@@ -8,14 +8,13 @@ from msgspec.structs import replace
 
 from listen_async.patterns import pattern
 from listen_async.tables import arrays, decimals, units
-from listen_async.tables.amounts import Amount, parse
+from listen_async.tables.amounts import Amount, Parser
 from listen_async.tables.context import Context, Parsed
 from listen_async.tables.measure import count_rows, measure, strange_word
 from listen_async.tables.parts import is_prose, parts
 from listen_async.tables.ranges import parse_range, parse_sum
 from listen_async.tables.shapes import Shape, Shapes
 from listen_async.tables.units import BARE, LETTER
-from listen_async.tables.vocabulary import Vocabulary
 
 # A point that may group thousands, or stand between a month and a year.
 _DOUBTFUL = pattern(r"-?[1-9][0-9]{0,2}\.[0-9]{3}|[01][0-9]\.(?:19|20)[0-9]{2}")
@@ -30,8 +29,11 @@ _TICKS = ("x", "X", "✓", "✔", "✅")
 
 def bare_numbers(cells: pa.Array, sample: pa.Array, context: Context) -> Parsed | None:
     """The quick way, for a column that holds only bare numbers and empty cells."""
-    pointed = [cell for cell in sample.to_pylist() if "." in cell]
+    texts = sample.to_pylist()
+    pointed = [cell for cell in texts if "." in cell]
     doubtful = not context.raw.typed and all(map(_DOUBTFUL.fullmatch, pointed))
+    if len(pointed) < len(texts):  # Beside 950, the number 1.200 is doubtful whatever the rest.
+        doubtful |= any(cell.endswith("0") and _DOUBTFUL.fullmatch(cell) for cell in pointed)
     if (doubtful or context.forced == decimals.COMMA) and re.search(rb"\.", cells.buffers()[2]):
         return None
     try:
@@ -55,15 +57,14 @@ def yes_no(shapes: Shapes, context: Context) -> Parsed:
     return Parsed("number", values, "yes/no")
 
 
-def quantities(shapes: Shapes, context: Context) -> Parsed:
+def quantities(shapes: Shapes, context: Context, parse: Parser) -> Parsed:
     """Reads each cell as one quantity, and brings them all to one scale."""
-    words = Vocabulary(shapes, context)
     ranks = context.named(r"rank|place|^pos")
 
     def read(shape: Shape) -> Amount | None:
         tied = re.match("T-?", shape.text) if ranks else None  # "T3" is a shared third place.
-        whole = parse_range(shape, words) or parse_sum(shape, words)
-        return whole or parse(shape, words, tied.end() if tied else 0)
+        whole = parse_range(shape, parse) or parse_sum(shape, parse)
+        return whole or parse(shape, tied.end() if tied else 0)
 
     figures = [shape for shape in shapes if re.search("[0-9¼-¾⅓⅔⅛]", shape.text)]
     skipped = not figures or _are_pairs(shapes, context) or is_prose(shapes)
@@ -77,7 +78,8 @@ def quantities(shapes: Shapes, context: Context) -> Parsed:
         parsed.notes.insert(0, context.took(cell, "the middle of the range"))
     if ranges[True] <= ranges[False] / 2:  # A few ranges earn no columns for their ends.
         parsed.parts = {}
-    if any(amount.several for amount in amounts) and len(mixed := parts(shapes, context)) > 1:
+    several = any(amount.several for amount in amounts)
+    if several and len(mixed := parts(shapes, context, parse)) > 1:
         parsed.parts |= mixed
     parsed.incidental = not context.forced and _is_incidental(amounts)
     return parsed

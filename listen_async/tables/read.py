@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from listen_async.errors import BadInput
+from listen_async.gc_tuning import fewer_collections
 from listen_async.tables import arrays, layout
 from listen_async.tables.columns import read_column
 from listen_async.tables.context import Advice, TableContext, advise_flags
@@ -22,6 +23,7 @@ from listen_async.validation import suggest
 _THREADS_FROM = 50_000
 
 
+@fewer_collections()  # Locale data and JSON records are many objects without cycles.
 def read_table(
     source: Any,
     *,
@@ -60,6 +62,11 @@ def _read_grid(source: Any, sheet: str | None, encoding: str | None) -> Grid:
     except RecursionError:
         raise BadInput("The table's values are nested too deeply.") from None
     layout.trim(grid)
+    if layout.looks_transposed(grid):
+        grid.notes.append(
+            "The items seem to be the table's columns, but the choice is among its rows. "
+            "Swap rows and columns, as a spreadsheet's Paste Transposed does."
+        )
     taken: dict[str, int] = {}
     for place, raw in enumerate(grid.columns, 1):
         raw.name = _unique(_tidy(raw.name) or f"column {place}", taken)

@@ -42,10 +42,11 @@ def text(value: object) -> str:
 
 
 def has_fractions(values: Iterable[object]) -> bool:
-    return any(type(value) is float and value % 1 > 0 for value in values)
+    return any(value % 1 > 0 for value in values if type(value) is float)
 
 
 def _flat(record: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """Gives nested keys names such as `outer.inner`."""
     if dict not in map(type, record.values()):
         return record
     flat: dict[Any, Any] = {}
@@ -56,6 +57,7 @@ def _flat(record: Mapping[Any, Any]) -> Mapping[Any, Any]:
 
 
 def read_records(numbered: Iterable[tuple[int, Any]]) -> Grid:
+    """Reads mappings from column names to values, each given with its line."""
     numbered = iter(numbered)
     chunks: dict[str, list[pa.Array]] = {}
     typed: set[str] = set()
@@ -71,8 +73,9 @@ def read_records(numbered: Iterable[tuple[int, Any]]) -> Grid:
         chunks |= {name: [arrays.strings([""] * len(lines))] for name in new}
         for name, column in chunks.items():
             values = [row.get(name) for row in rows]
-            column.append(arrays.strings(v if type(v) is str else text(v) for v in values))
-            check_size(size=(size := size + column[-1].nbytes - 4 * len(rows)))
+            column.append(arrays.strings([v if type(v) is str else text(v) for v in values]))
+            size += int(arrays.offsets(column[-1])[-1])
+            check_size(size=size)
             if has_fractions(values):
                 typed.add(name)
         lines += [line for line, _ in batch]
@@ -107,6 +110,7 @@ def _json_lines(data: bytes) -> Iterator[tuple[int, Any]]:
 
 
 def _unwrap(document: dict[str, Any]) -> list[Any]:
+    """The records in an object: under a key, as columns, one under each key, or itself."""
     lists = {key: v for key, v in document.items() if isinstance(v, list)}
     tables = {key: v for key, v in lists.items() if v and isinstance(v[0], dict)}
     if len(tables) > 1:

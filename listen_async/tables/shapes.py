@@ -28,20 +28,21 @@ _PLAIN |= dict.fromkeys(
 )
 _ZEROS = "０٠۰"  # of full-width, Arabic and Persian digits
 _FOOTNOTE = pattern(r"(?<=\S) ?\[(?:(?:note |nb? )?[0-9]{1,3}|[a-f]|citation needed)\]")
+_WRAPPED = pattern(r'\s*(?:\*\*|=?")([^"*]+)(?:\*\*|")\s*')  # bold, or kept as text by an export
 
 
 class Shape(Struct):
     cell: str  # the first one of this shape
     text: str  # the same, in plain typography and trimmed
     rows: Indices
-    _starts: Indices
-    _data: NDArray[np.uint8]
+    _lead: int  # characters of `cell` before `text` starts
+    _starts: Indices  # of each row's cell in `_data`
+    _data: NDArray[np.uint8]  # the bytes of the whole column
 
     def digits(self, start: int, end: int, *, decimals: int = 0) -> Floats:
         """For each row, the number formed by the digits that stand where `text[start:end]` does."""
-        lead = len(self.cell) - len(self.cell.translate(_PLAIN).lstrip())
-        first = len(self.cell[: lead + start].encode())
-        span = self.cell[lead + start : lead + end].encode()
+        first = len(self.cell[: self._lead + start].encode())
+        span = self.cell[self._lead + start : self._lead + end].encode()
         places = [first + place for place, byte in enumerate(span) if 48 <= byte <= 57]
         if len(places) > 15:  # A float cannot add up more digits exactly.
             whole = self._data[self._starts[:, None] + places].view(f"S{len(places)}")[:, 0]
@@ -49,7 +50,7 @@ class Shape(Struct):
         value = np.zeros(len(self.rows))
         for place in places:
             value *= 10
-            value += self._data[place:].take(self._starts) & 15
+            value += self._data[place:].take(self._starts) & 15  # ASCII digit to number
         return value / 10.0**decimals
 
 
@@ -79,14 +80,25 @@ class Shapes(list[Shape]):
         examples = arrays.take(cells, order[firsts]).to_pylist()
         self.empty = np.zeros(self.size, bool)
         for cell, first, end in zip(examples, firsts, ends, strict=True):
-            text = cell.translate(_PLAIN).strip() if len(cell) <= MAX_LENGTH else "…"
-            text = _FOOTNOTE.sub(erase, text).rstrip() if "[" in text else text
+            text, lead = _plain(cell)
             if text.lower() in MISSING or text.lower() == "none":
                 self.empty[order[first:end]] = True
             else:
-                self.append(Shape(cell, text, order[first:end], starts[first:end], buffer))
-        self.unparsed = self.size - int(counts[common].sum())
+                self.append(Shape(cell, text, order[first:end], lead, starts[first:end], buffer))
+        self.unparsed = self.size - int(counts[common].sum())  # rows beyond MAX_SHAPES
         self.filled = self.unparsed + sum(len(shape.rows) for shape in self)
 
     def blank(self) -> Floats:
         return np.full(self.size, np.nan)
+
+
+def _plain(cell: str) -> tuple[str, int]:
+    """The cell in plain typography and without marks, and where in the cell that text starts."""
+    if len(cell) > MAX_LENGTH:
+        return "…", 0
+    text = cell.translate(_PLAIN)
+    if ('"' in text or "*" in text) and (wrapped := _WRAPPED.fullmatch(text)):
+        text = " " * wrapped.start(1) + wrapped[1]
+    if "[" in text:
+        text = _FOOTNOTE.sub(erase, text)
+    return text.strip(), len(text) - len(text.lstrip())

@@ -32,6 +32,7 @@ _FAMILIES: dict[str, dict[str, float]] = {
         "cm:centimeter": 10,
         "m|metre:meter": 1000,
         "km|kilometre:kilometer": 1e6,
+        "tkm|Tkm": 1e9,  # a thousand kilometres, in German and Finnish
         "in|inches|\"|'':inch": 25.4,
         "ft|feet|':foot": 304.8,
         "yd:yard": 914.4,
@@ -39,7 +40,8 @@ _FAMILIES: dict[str, dict[str, float]] = {
     },
     "area": {
         "m²|m2|㎡|sqm|sq m|qm|square metre:square-meter": 1,
-        "sq ft|sqft|ft²|ft2:square-foot": 0.09290304,
+        "sq ft|sqft|ft²|ft2|sf:square-foot": 0.09290304,
+        "sq yd|sqyd|sq yard|yd²:square-yard": 0.83612736,
         "acre:acre": 4046.8564224,
         "ha:hectare": 1e4,
         "km²|km2|sq km:square-kilometer": 1e6,
@@ -132,7 +134,8 @@ FIGURE = pattern(rf"[-−+(~ ]*+(?:{CURRENCY}\s*)?[-.]?[0-9]")  # how a number o
 _COUNTING = "zero one two three four five six seven eight nine ten eleven twelve"
 NUMBER_WORDS = {word: number for number, word in enumerate(_COUNTING.split())}
 ZERO_WORDS = pattern(
-    r"non.?stop|direct|free|gratis|gratuit|kostenlos|studio|ground(?: floor)?(?: out of [0-9]+)?"
+    r"non.?stop|dire[ck]t(?:flug|o)?|free|gratis|gratuit|kostenlos"
+    r"|studio|ground(?: floor)?(?: out of [0-9]+)?"
 )
 UNLIMITED = {"unlimited", "unltd", "∞", "unbegrenzt", "illimité"}
 YES = {"yes", "y", "true", "✓", "✔", "✅", "ja", "wahr", "oui", "vrai", "sí", "si", "tak", "是"}

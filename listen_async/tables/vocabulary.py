@@ -17,11 +17,12 @@ from listen_async.tables.context import Context
 from listen_async.tables.shapes import Shapes
 from listen_async.tables.units import CLDR_UNITS, LETTER, SI_PREFIXES, SIGN, UNITS, Unit, known_unit
 
-WORD = rf"(?:(?:k?m|cm|ft)[23](?![0-9])|°?{LETTER}++|''|[%‰¢°℃℉'\"★⭐])"
+WORD = rf"(?:(?:k?m|cm|ft)[23](?![0-9])|(?![⁰¹²³⁴-⁹])°?{LETTER}++|''|[%‰¢°℃℉'\"★⭐])"
 
-
+_WORD = pattern(WORD)
 _PHRASES = [pattern(rf"{WORD}(?:(?:\.? |[-./]){WORD}){{{more}}}\.?") for more in (2, 1, 0)]
 _TWO_WORDS = pattern(rf"(?P<first>{WORD})(?P<gap>\.? |[-.])(?P<last>{WORD})")
+_DEGREES = pattern(r"(?i)(?:°|º|deg|degrees?|grad|grados?|degrés?)\.? ?([CF])(?:[a-z]+(?:us|eit))?")
 _AFTER_NUMBER = pattern(rf"[0-9]\+?[ -]?(?={WORD})")
 MONEY = pattern(rf"{SIGN}|\b(?:R[ps]|Ft|TL|zł|Kč)\b")
 # Powers of ten for the abbreviations that CLDR lacks. English "mil" is read as no number at all,
@@ -54,6 +55,9 @@ def phrases(text: str, at: int) -> list[tuple[str, int]]:
 
 def _compound(phrase: str) -> Unit | None:
     """A unit that its first word does not settle, like "ton-km" or "cu ft". It equals no other."""
+    if degrees := _DEGREES.fullmatch(phrase):
+        name = f"°{degrees[1].upper()}"
+        return Unit(name, 1, name, known=False)
     parts = _TWO_WORDS.fullmatch(phrase)
     if not parts or parts["last"] == "in" or not (last := known_unit(parts["last"])):
         return None
@@ -88,7 +92,7 @@ class Vocabulary:
                 return self._resolve(word), end
             if unit := _compound(word):
                 return unit, end
-        word, end = next((one for one in found if re.fullmatch(WORD, one[0])), ("", at))
+        word, end = next((one for one in found if _WORD.fullmatch(one[0])), ("", at))
         return (self._resolve(word), end) if word else None
 
     @cached_property
@@ -104,11 +108,11 @@ class Vocabulary:
         """The first word after each number, with its count of rows."""
         words: Counter[str] = Counter()
         for found, count in self._phrases:
-            words[next(word for word in found if re.fullmatch(WORD, word))] += count
+            words[next(word for word in found if _WORD.fullmatch(word))] += count
         return Counter(dict(words.most_common(_MAX_WORDS)))
 
-    def _has(self, pattern: str) -> bool:
-        return any(re.fullmatch(pattern, word) for word in self._words)
+    def _has(self, spelling: str) -> bool:
+        return any(re.fullmatch(spelling, word) for word in self._words)
 
     @cached_property
     def _signs(self) -> set[str]:
@@ -154,6 +158,8 @@ class Vocabulary:
             return False
         if word.lower() in ("th", "bill", "mill") and not (money or len(self._powers) > 1):
             return False
+        if word == "mil" and not money and self._counts_in_miles:
+            return False
         if word in ("k", "K"):
             return money or word == "k" or not self._is_kelvin
         unit = known_unit(word.lower())
@@ -175,8 +181,19 @@ class Vocabulary:
         if following and following[1] in self._words and len(self._powers) > 1:
             return True
         scales = sum(count for other, count in self._words.items() if other in self._powers)
-        company = any(languages & dict(self._scale_entries(other)).keys() for other in others)
-        return word == "M" or (company and scales >= 0.8 * self._words.total())
+        scaled_too = any(languages & dict(self._scale_entries(other)).keys() for other in others)
+        return word == "M" or (scaled_too and scales >= 0.8 * self._words.total())
+
+    @cached_property
+    def _counts_in_miles(self) -> bool:
+        """Nobody writes 12,500 thousand, so "12 500 mil" is a distance, as on a Swedish car."""
+        large = re.compile("[0-9][ .]?[0-9]{3} mil")
+        return len(self._powers) == 1 and any(large.search(shape.text) for shape in self._shapes)
+
+    @cached_property
+    def has_open_ends(self) -> bool:
+        """Whether some number has a plus after it, so that a minus there may be no sign."""
+        return any(re.search(r"[0-9]\+$", shape.text) for shape in self._shapes)
 
     @cached_property
     def _is_kelvin(self) -> bool:
@@ -218,7 +235,7 @@ class Vocabulary:
             found = {(language, CLDR_UNITS[name]) for language, name in locales.UNIT_NAMES[word]}
             return found | {("en", unit)} if (unit := known_unit(word)) else found
 
-        words = Counter(w for shape in self._shapes[:100] for w in re.findall(WORD, shape.text))
+        words = Counter(w for shape in self._shapes[:100] for w in _WORD.findall(shape.text))
         local = locales.agreed_meanings(words, entries, ["en"]).get(word)
         return local if local and local.family == usual.family and word[1:] else usual
 
@@ -231,23 +248,30 @@ class Vocabulary:
         return [(word, *split) for word in self._words for split in _split_prefix(word)]
 
     def _resolve(self, word: str) -> Unit:
-        word = "kcal" if word == "Cal" and "kcal" in self._words else word
         if word not in self._units:
-            others = [unit for other, unit in self._known_units if other != word]
-            families = {unit.family for unit in others}
-            meanings = self._meanings("m" if word == "M" else word)
-            if self._is_timed(word, families):
-                lengths = [unit.scale for unit in others if unit.family == "duration"]
-                minutes, months = min(lengths, default=0) <= 3600, UNITS["year"] in others
-                meanings = [UNITS["min"]] if minutes else [UNITS["month"]] * months
-            # "stop" is Polish for feet, so a foreign name needs the company of a like unit.
-            sure = known_unit(word) or word in "mM" or is_unspaced(word[0]) or " " in word
-            distinct = [u for u in meanings if u.family == "duration" or not word.isascii()]
-            likely = meanings if sure else distinct * (len(word) > 1)
-            meanings = [unit for unit in meanings if unit.family in families] or likely
-            settled = meanings and all(u.family != meanings[0].family for u in meanings[1:])
-            self._units[word] = meanings[0] if settled else self._unknown(word, families)
+            self._units[word] = self._find_unit(word)
         return self._units[word]
+
+    def _find_unit(self, word: str) -> Unit:
+        if re.fullmatch("(?i)cal(?:orie)?s?", word) and self._has("(?i)kcals?"):
+            word = "kcal"  # The calories of food are kilocalories.
+        others = [unit for other, unit in self._known_units if other != word]
+        families = {unit.family for unit in others}
+        meanings = self._meanings("m" if word == "M" else word)
+        if self._is_timed(word, families):
+            lengths = [unit.scale for unit in others if unit.family == "duration"]
+            if min(lengths, default=0) <= UNITS["h"].scale:
+                meanings = [UNITS["min"]]
+            else:
+                meanings = [UNITS["month"]] if UNITS["year"] in others else []
+        if fitting := [unit for unit in meanings if unit.family in families]:
+            meanings = fitting
+        elif not (known_unit(word) or word in "mM" or is_unspaced(word[0]) or " " in word):
+            # "stop" is Polish for feet, so most foreign names need a like unit beside them.
+            distinct = [u for u in meanings if u.family == "duration" or not word.isascii()]
+            meanings = distinct if len(word) > 1 else []
+        settled = meanings and all(u.family != meanings[0].family for u in meanings[1:])
+        return meanings[0] if settled else self._unknown(word, families)
 
     def _unknown(self, word: str, families: set[str]) -> Unit:
         for power, base in _split_prefix(word):
@@ -276,7 +300,8 @@ def _split_prefix(word: str) -> Iterator[tuple[int, str]]:
         rest = word[len(prefix) :]
         # Many words start with a letter such as "p" or "c", and few units have those prefixes.
         unlikely = prefix in "pnucdhPE" and len(rest) > 1 and rest.islower() and rest not in UNITS
-        if spelling.startswith(prefix) and rest and not unlikely:
+        prefixed = rest in ("km", "kg", "kW", "kWh")
+        if spelling.startswith(prefix) and rest and not (unlikely or prefixed):
             yield power, _base(rest)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from listen_async.errors import BadInput
-from listen_async.tables import arrays, sheets
+from listen_async.tables import arrays, workbook_size, xlsx
 from listen_async.tables.grid import Grid, RawColumn, check_size
 from listen_async.tables.layout import HEAD, TOTAL, find_header
 from listen_async.tables.records import has_fractions, text
@@ -23,7 +23,7 @@ def read_workbook(data: bytes, wanted: str | None) -> Grid:
     try:
         archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
         if archive:
-            sheets.check_archive(archive)
+            workbook_size.check_archive(archive)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = _candidates(book, wanted)
         name, grid = _read(archive, book, names)
@@ -56,11 +56,11 @@ def _read(
     merges = not (archive and "content.xml" in archive.namelist())  # Calamine has none for ods.
     loaded = []
     for name in names:
-        details = sheets.details(archive, name)
+        details = xlsx.details(archive, name)
         sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
         values: list[list[Any]] = sheet.to_python(skip_empty_area=False)
         check_size(rows=len(values), columns=len(values[0]) if values else 0)
-        width = sum(any(row[i] != "" for row in values) for i in range(len(values and values[0])))
+        width = sum(cells.count("") < len(cells) for cells in zip(*values, strict=True))
         is_table = width > 1 and len(values) > 2
         merged = sheet.merged_cell_ranges if merges else []
         loaded.append(((is_table, width * len(values)), name, values, merged, details))
@@ -70,13 +70,13 @@ def _read(
     return name, _grid(values, merged, details)
 
 
-def _grid(values: list[list[Any]], merged: list[Any], details: sheets.Details) -> Grid:
-    for row, place in details.percentages:
-        inside = 0 <= row < len(values) and place < len(values[row])
-        if inside and type(share := values[row][place]) is float:
-            values[row][place] = f"{share * 100:.12g}%"
+def _grid(values: list[list[Any]], merged: list[Any], details: xlsx.Details) -> Grid:
     # Spreadsheets show 15 digits: 0.3, where 0.30000000000000004 is stored.
     rows = [[f"{v:.15g}" if type(v) is float else text(v) for v in row] for row in values]
+    for (row, place), unit in details.units.items():
+        inside = 0 <= row < len(values) and place < len(values[row])
+        if inside and type(number := values[row][place]) is float:
+            rows[row][place] = f"{number * 100:.12g}%" if unit == "%" else f"{number:.15g} {unit}"
     header = find_header(rows[:HEAD])
     for (top, left), (bottom, right) in merged:
         if header.end <= top < len(rows) and left < len(rows[top]):
@@ -87,20 +87,24 @@ def _grid(values: list[list[Any]], merged: list[Any], details: sheets.Details) -
     body = rows[header.end :]
     check_size(size=sum(sum(map(len, row)) for row in body))
     grid = Grid([], np.arange(header.end + 1, len(rows) + 1), header.notes)
-    for place, (title, about) in enumerate(zip(header.names, header.abouts, strict=False)):
-        typed = has_fractions(row[place] for row in values)
-        column = arrays.strings(row[place] for row in body)
-        grid.columns.append(RawColumn(title, column, about, typed))
+    typed = map(has_fractions, zip(*values, strict=True))
+    columns = (arrays.strings([row[place] for row in body]) for place in range(len(rows[0])))
+    grid.columns = list(map(RawColumn, header.names, columns, header.abouts, typed))
+    _mark_unsaved(grid, rows, header.end, details)
+    if hidden := details.hidden:
+        listed = ", ".join(map(str, hidden[:10])) + (" and more" if len(hidden) > 10 else "")
+        grid.notes.append(f"Hidden rows are read like any other: {listed}.")
+    return grid
+
+
+def _mark_unsaved(grid: Grid, rows: list[list[str]], start: int, details: xlsx.Details) -> None:
+    """A formula without a value spoils its column, unless it is in the header or a total."""
     for address, (row, place) in reversed(details.unsaved.items()):
         cells = rows[row] if 0 <= row < len(rows) else []
-        needed = row >= header.end and not any(TOTAL.fullmatch(cell[:200]) for cell in cells)
+        needed = row >= start and not any(TOTAL.fullmatch(cell[:200]) for cell in cells)
         if needed and place < len(grid.columns):
             grid.columns[place].fault = (
                 f"Cell {address} holds a formula without a saved value. Open "
                 "the workbook in a spreadsheet program and save it, or leave that column out by "
                 "choosing the others with --column."
             )
-    if hidden := details.hidden:
-        listed = ", ".join(map(str, hidden[:10])) + (" and more" if len(hidden) > 10 else "")
-        grid.notes.append(f"Hidden rows are read like any other: {listed}.")
-    return grid

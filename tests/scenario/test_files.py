@@ -230,3 +230,17 @@ def test_built_in_scenarios(name, rows):
 def test_the_example_loads():
     family, _ = load_scenarios(Path(__file__).parents[2] / "examples" / "flats.toml")
     assert family.problem.table.row(4)["Address"] == "27 Linden Walk"
+
+
+def test_an_ambiguous_column_is_settled_as_its_message_says(tmp_path):
+    (tmp_path / "flats.csv").write_text("name,free from\nA,01/02/2027\nB,03/04/2027\n")
+    path = tmp_path / "flats.toml"
+
+    def column(keys):
+        path.write_text(f'{HEAD}preferences.p = {{text = "", ranking = [0]}}\n{keys}')
+        return load_scenarios(path)[0].problem.table["free from"]
+
+    section, key = '[columns."free from"]', 'kind = "month-first"'
+    assert f"{key} under {section}" in column("").ambiguity
+    assert "--kind" not in column("").ambiguity
+    assert column(f"{section}\n{key}").values[0] == 1798848000  # 2 January 2027

@@ -159,6 +159,7 @@ def test_clock_times():
 def test_an_ambiguity_is_named_and_can_be_settled(cells, kind, first):
     read = column(cells)
     assert re.search(rf"'x' is ambiguous: .* on line \d.*--kind 'x={kind}'", read.ambiguity)
+    assert "scenario" not in read.ambiguity
     assert np.isnan(read.values).all()
     assert column(cells, kind=kind).values[0] == first
 

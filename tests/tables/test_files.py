@@ -61,6 +61,9 @@ def assert_clean(table):
         (CLEAN.replace(",3\n", ',"3 \\"big\\", sunny"\n'), [2, 3, 4]),
         (CLEAN.replace(",3\n", ',"C:\\"\n'), [2, 3, 4]),
         (CLEAN + "Total,2930.5,6\n", [2, 3, 4]),
+        (CLEAN + "Totaal,2930.5,6\nGemiddelde,977,2\n", [2, 3, 4]),
+        (CLEAN + "合計,2930.5,6\n平均,977,2\n", [2, 3, 4]),
+        (CLEAN + "Min,700,1\nMax,1250.5,3\nDurchschnitt,977,2\n", [2, 3, 4]),
         (CLEAN + ",,\nPrices of May,,\n", [2, 3, 4]),
         (CLEAN + "* without bills\n", [2, 3, 4]),
         (CLEAN.replace("Cedar", "Subtotal,2230.5,5\nname,rent,rooms\nCedar"), [2, 3, 6]),
@@ -77,6 +80,7 @@ def test_ways_to_save_a_csv(read, text, lines):
     ("text", "rows"),
     [
         ("brand,price\nShell,1.79\nEsso,1.82\nTotal,1.75\n", 3),
+        ("plan,price\nFree,0\nPro,20\nMax,100\n", 3),
         ("product,price\nFresh,3\nMint,4\nTotal Care,7\n", 3),
         ("name,price\nAlder,5\n\nBirch,6\nCedar,\n", 3),
         ("name\nAlder\n\nBirch\n", 2),
@@ -109,6 +113,17 @@ def test_no_item_is_lost(read, text, rows):
 def test_a_markdown_table(read):
     table = read("| name | rent |\n|:---|---:|\n| Alder | $5 |\n| Birch | $7 |\n")
     assert table["rent"].values.tolist() == [5, 7]
+
+
+def test_the_rule_of_a_markdown_table_is_no_header(read):
+    table = read("| name | rent | area |\n|:--|--:|:-:|\n| A | $5 | 8 |\n| B | $7 | 9 |\n")
+    assert [column.name for column in table.columns] == ["name", "rent", "area"]
+
+
+def test_items_side_by_side_get_a_note(read):
+    across = read(",Air,XPS\nPrice,$999,$899\nRAM,8 GB,16 GB\nWeight,1.2 kg,1.1 kg\n")
+    down = read(",Price,RAM\nAir,$999,8 GB\nXPS,$899,16 GB\nZen,$799,8 GB\n")
+    assert "Swap rows and columns" in across.notes[0] and not down.notes
 
 
 def test_without_a_header_the_first_column_is_no_index(read):
@@ -287,6 +302,27 @@ def test_workbook_cells_read_as_they_are_shown(read):
     rows = [list("abcde"), [0.125, 0.1 + 0.2, date(2024, 3, 15), time(6, 20), True]]
     cells = read(workbook(rows, percent)).row(0).values()
     assert list(cells) == ["12.5%", "0.3", "2024-03-15", "06:20:00", "true"]
+
+
+def test_units_and_currencies_that_only_a_number_format_shows(read):
+    formats = {
+        "A": ['0.0 "kg"', r"0\ \g", '0.000 "kg"'],
+        "B": ["[$€-407]#,##0", "[$¥-411]#,##0", '_("£"* #,##0_)'],
+        "C": ['#,##0 "€"'] * 3,
+        "D": ['0.0,,"M"', '0,"k"', "0"],
+    }
+
+    def style(sheet):
+        for column, codes in formats.items():
+            for row, code in enumerate(codes, 2):
+                sheet[f"{column}{row}"].number_format = code
+
+    rows = [list("abcd"), [1.2, 12, 5, 2e6], [900, 1500, 6, 3e3], [1.125, 9, 7, 4]]
+    table = read(workbook(rows, style))
+    assert table["a"].values.tolist() == [1.2, 0.9, 1.125]
+    assert "another currency" in table["b"].ambiguity
+    assert table["c"].cells.to_pylist() == ["5", "6", "7"]
+    assert table["d"].values.tolist() == [2e6, 3e3, 4]
 
 
 def test_sheets(read):

@@ -1,4 +1,4 @@
-"""What a zipped workbook must be asked directly, because Calamine does not tell it.
+"""The size of a zipped workbook's sheets, found without loading them.
 
 Calamine fills a sheet's whole rectangle, gives each cell its own copy of a shared text, and aborts
 the process when memory runs out. So a sheet's size is checked here before Calamine loads it.
@@ -6,61 +6,26 @@ the process when memory runs out. So a sheet's size is checked here before Calam
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
 from listen_async.errors import BadInput
 from listen_async.tables.grid import MAX_BYTES, check_size
 
-_CELL = rb'<(?:\w+:)?c r="([A-Z]{1,3})([0-9]{1,9})"'
 _FILLED = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,7})([0-9]{1,10})[^<>/]*+>""")
-_STYLED = _CELL + rb'[^<>]*? s="(?:%b)"'
 _SHARED = re.compile(rb"""t=["']s["'][^<>]*+>\s*+<(?:\w+:)?v>([0-9]{1,9})""")
-# A formula whose result is the empty text has t="str"; one that was never computed has no type.
-_UNSAVED = re.compile(
-    _CELL + rb'(?![^<>]*t="str")[^<>]*+><f[^<>]*+>(?:[^<]*+</f>)?(?:<v ?/>|<v></v>)?</c>'
-)
-_HIDDEN = re.compile(rb'<(?:\w+:)?row r="([0-9]{1,9})"[^<>]*? hidden="(?:1|true)"')
 _SPARSE_CELLS = 2_000_000
 _SPARSE_SHARE = 0.02
 
 
-@dataclass
-class Details:
-    """Only xlsx gives these. Cells are (row, column) from 0, and hidden rows count from 1."""
-
-    percentages: list[tuple[int, int]] = field(default_factory=list)
-    unsaved: dict[str, tuple[int, int]] = field(default_factory=dict)  # formulas, by address
-    hidden: list[int] = field(default_factory=list)
-
-
 def check_archive(archive: ZipFile) -> None:
+    """The sheets of an xlsx file load one at a time, so `check_xlsx` checks each in its turn."""
     check_size(size=sum(entry.file_size for entry in archive.infolist()))
     for path in archive.namelist():
         if path == "content.xml":
             _check_ods(archive)
         elif re.fullmatch(r"xl/worksheets/[^/]+\.bin", path):
             _check_xlsb(archive, path)
-
-
-def details(archive: ZipFile | None, name: str) -> Details:
-    if not archive or "xl/workbook.xml" not in archive.namelist():
-        return Details()
-    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-    paths = {link.attrib["Id"]: link.attrib["Target"].removeprefix("/xl/") for link in links}
-    entries = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-    keys = {e.get("name"): v for e in entries for k, v in e.attrib.items() if k.endswith("}id")}
-    xml = archive.read(f"xl/{paths[keys[name]]}")
-    _check_xlsx(archive, xml)
-    styles = _percent_styles(archive)
-    styled = re.findall(_STYLED % b"|".join(styles), xml) if styles else []
-    unsaved = _UNSAVED.findall(xml) if b"<f" in xml else []
-    return Details(
-        [(int(row) - 1, _column(letters)) for letters, row in styled],
-        {(letters + row).decode(): (int(row) - 1, _column(letters)) for letters, row in unsaved},
-        [int(row) for row in _HIDDEN.findall(xml)],
-    )
 
 
 def _check_extent(height: int, width: int, filled: int) -> None:
@@ -72,12 +37,12 @@ def _check_extent(height: int, width: int, filled: int) -> None:
     check_size(rows=height, columns=width)
 
 
-def _check_xlsx(archive: ZipFile, xml: bytes) -> None:
+def check_xlsx(archive: ZipFile, xml: bytes) -> None:
     height, filled, columns = 0, 0, {b"A"}
     for cell in _FILLED.finditer(xml):
         columns.add(cell[1])
         height, filled = max(height, int(cell[2])), filled + 1
-    _check_extent(height, max(map(_column, columns)) + 1, filled)
+    _check_extent(height, max(map(column_number, columns)), filled)
     if "xl/sharedStrings.xml" in archive.namelist():
         texts = re.split(rb"<(?:\w+:)?si\b", archive.read("xl/sharedStrings.xml"))[1:]
         if len(xml) // 20 * max(map(len, texts), default=0) > MAX_BYTES:  # A cell takes 20 bytes.
@@ -134,18 +99,6 @@ def _records(data: bytes) -> Iterator[tuple[int, bytes]]:
         yield kind, data[found.end() : at]
 
 
-def _percent_styles(archive: ZipFile) -> list[bytes]:
-    if "xl/styles.xml" not in archive.namelist():
-        return []
-    styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
-    formats = {"9", "10"} | {  # the built-in ones: ECMA-376 part 1, 18.8.30
-        entry.get("numFmtId")
-        for entry in styles.iterfind("{*}numFmts/*")
-        if re.search("[0#] ?%", entry.get("formatCode", ""))
-    }
-    cell_styles = enumerate(styles.iterfind("{*}cellXfs/*"))
-    return [b"%d" % number for number, style in cell_styles if style.get("numFmtId") in formats]
-
-
-def _column(letters: bytes) -> int:
-    return sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1])) - 1
+def column_number(letters: bytes) -> int:
+    """A is 1, and AA is 27."""
+    return sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1]))
