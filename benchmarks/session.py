@@ -34,7 +34,7 @@ async def measure(url: str, rows: int, algorithm: str) -> tuple[object, ...]:
 
 def main() -> None:
     with provider(latency=0.05) as served:
-        cases = (100, "tournament"), (100, "utility"), (10_000, "utility")
+        cases = (100, "tournament"), (100, "utility"), (10_000, "utility"), (10_000, "rubric")
         rows = (asyncio.run(measure(served.url, *case)) for case in cases)
         print_table(
             ["Rows", "Algorithm", "Reads of the file", "Calls", "Time", "Longest stall"], rows

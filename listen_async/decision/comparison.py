@@ -115,9 +115,9 @@ class Comparer:
         if short.kind == "number":
             side = "over the limit of" if gap > 0 else "short of"
             by = self.amount(short.column, abs(gap), "number", rounded=True)
-            return f"{has}, {by} {side} {limit}"
+            return f"{has}, which is {by} {side} {limit}"
         by = "" if short.kind == "weekday" else f"{_period(abs(gap))} "
-        return f"{has}, {by}{'later' if gap > 0 else 'earlier'} than {limit}"
+        return f"{has}, which is {by}{'later' if gap > 0 else 'earlier'} than {limit}"
 
     def _mismatch(self, condition: Condition, row: int) -> str:
         name, op = condition.column, condition.op

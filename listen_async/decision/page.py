@@ -25,7 +25,8 @@ def page(selection: Selection) -> str:
 
 
 def fragment(selection: Selection) -> str:
-    return without_latex(_render("selection.html", selection, spending(selection)))
+    footer = "Nothing was sent." if selection.estimate else spending(selection)
+    return without_latex(_render("selection.html", selection, footer))
 
 
 def _render(name: str, selection: Selection, footer: str = "") -> str:

@@ -14,7 +14,7 @@ from listen_async.rubric.readings import ALL, Indices, Readings
 from listen_async.rubric.rules import Rules
 from listen_async.rubric.scores import Scores
 
-_NONE: Indices = np.empty(0, np.intp)
+NO_ROWS: Indices = np.empty(0, np.intp)
 
 
 def contenders(scores: Scores, groups: Sequence[Indices] = (), *, ties: bool = False) -> Indices:
@@ -23,7 +23,7 @@ def contenders(scores: Scores, groups: Sequence[Indices] = (), *, ties: bool = F
     With `ties`, also the rows that could at best tie with a leader and then win the random draw.
     """
     if scores.best is scores.worst:
-        return _NONE
+        return NO_ROWS
     everything = np.arange(len(scores.total))
     found = [_rivals(scores, rows, ties) for rows in (everything, *groups)]
     # The groups take turns, so that a wave of reading serves them all.
@@ -66,7 +66,7 @@ def _rivals(scores: Scores, rows: Indices, ties: bool) -> Indices:
     ahead = precedes(best.ranked_by(possible)[compared], worst.ranked_by(leader)[compared])
     rivals = np.concatenate([*found, promising_first(possible[ahead], len(best.cuts))])
     # A leader that wins even in its worst case has nothing to gain from being read.
-    return rivals if (rivals != leader).any() else _NONE
+    return rivals if (rivals != leader).any() else NO_ROWS
 
 
 def _behind_relative_values(scores: Scores) -> Iterator[Indices]:

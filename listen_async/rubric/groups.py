@@ -9,15 +9,15 @@ from listen_async.tables.units import MISSING
 
 
 def groups_of(column: Column) -> dict[str, Indices]:
-    """Cells that mean the same, such as "2" and "two", make one group, named by the first of them.
+    """Cells that mean the same, such as "2" and "two", make one group.
 
-    Rows whose value is missing are in no group.
+    Its name is its commonest spelling. Rows whose value is missing are in no group.
     """
     spellings = arrays.to_numpy(column.cells.dictionary_encode().indices)
     by_spelling = np.split(spellings.argsort(stable=True), np.bincount(spellings).cumsum()[:-1])
     names: dict[str | float, str] = {}
     groups: dict[str, list[Indices]] = {}
-    for rows in by_spelling:
+    for rows in sorted(by_spelling, key=len, reverse=True):
         text = " ".join(column.cells[rows[0]].as_py().split())
         if (meaning := _meaning(column, rows[0], text)) is not None:
             groups.setdefault(names.setdefault(meaning, text), []).append(rows)

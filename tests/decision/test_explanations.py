@@ -46,12 +46,15 @@ def test_a_priority_that_leaves_two_rows_level_is_not_said_to_decide():
 @pytest.mark.parametrize(
     ("need", "lacks"),
     [
-        (("rent", "<=", 1200), "rent is €1,250, 50 € over the limit of 1,200 €"),
+        (("rent", "<=", 1200), "rent is €1,250, which is 50 € over the limit of 1,200 €"),
         (("rent", "<", 1250), "rent is €1,250, and the limit of 1,250 € itself is not allowed"),
-        (("rent", "between", [1300, 2000]), "rent is €1,250, 50 € short of 1,300 €"),
-        (("built", ">=", 1990), "built is 1969, 21 short of 1990"),
+        (("rent", "between", [1300, 2000]), "rent is €1,250, which is 50 € short of 1,300 €"),
+        (("built", ">=", 1990), "built is 1969, which is 21 short of 1990"),
         (("floor", ">", 0), "floor is not given"),
-        (("free", "<=", "2027-03-01"), "free is 2027-03-11, 10 days later than 2027-03-01"),
+        (
+            ("free", "<=", "2027-03-01"),
+            "free is 2027-03-11, which is 10 days later than 2027-03-01",
+        ),
         (("note", "contains", "lift"), "note does not mention “lift”"),
         (("note", "lacks", "damp"), "note mentions “damp”"),
         (("built", "in", [1995, 2001]), "built is 1969, and must be 1995 or 2001"),
@@ -213,7 +216,7 @@ def test_cells_that_mean_the_same_are_one_group_and_missing_ones_are_none(column
     ("need", "row", "lacks"),
     [
         (where("area", "!=", "Harbour"), "Cedar", "area is not given, so it could be Harbour"),
-        (where("rent", "<=", 1850), "Alder", "rent is 1900, 50 over the limit of 1,850"),
+        (where("rent", "<=", 1850), "Alder", "rent is 1900, which is 50 over the limit of 1,850"),
     ],
 )
 def test_a_miss_takes_no_gap_for_a_value_and_no_price_for_a_year(need, row, lacks):

@@ -58,9 +58,10 @@ def rubric(
         stop = "unanswered"
     search = LazySearch(task, progress.drafts[-1], progress.picks, stop)
     groups = (yield from compute(lambda: groups_of(task.table[per]))) if per else {}
+    group_rows = list(groups.values())
     playoffs = _PLAYOFFS if writes and not per else 0
     while True:  # until a second reading leaves the winners as they are
-        yield from search.run(list(groups.values()), explain)
+        yield from search.run(group_rows, explain)
         scores = search.scores
         places = yield from compute(partial(_leaders, task, scores))
         progress.playoff = Playoff([place.row for place in places])
@@ -72,11 +73,12 @@ def rubric(
             search.stop = "unanswered" if progress.playoff.cut_short else None
         if groups:
             progress.groups = yield from compute(partial(_best_of_each, scores, groups))
-        winners = dict.fromkeys([progress.playoff.order[0], *progress.groups.values()])
-        if not (yield from search.confirm([w for w in winners if not scores.worst.broken[w]])):
+        leaders = dict.fromkeys([progress.playoff.order[0], *progress.groups.values()])
+        winners = [row for row in leaders if not scores.worst.broken[row]]
+        if not (yield from search.confirm(winners, group_rows)):
             break
     progress.picks[-1] = progress.playoff.order[0]
-    return (yield from compute(lambda: build_outcome(progress, search, list(groups.values()))))
+    return (yield from compute(lambda: build_outcome(progress, search, group_rows)))
 
 
 def _write(task: Task, dice: Dice, progress: Progress, tie_seed: int) -> Asking[bool]:

@@ -3,6 +3,7 @@
 A wave is the calls that are sent together. Waves grow, so that a deep search takes few of them.
 """
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
@@ -14,7 +15,7 @@ from listen_async.algorithms.rubric.fitting import MOST_ROWS, Batch, reading_bat
 from listen_async.algorithms.rubric.read_cells import ReadCells
 from listen_async.algorithms.task import Task
 from listen_async.errors import BadInput
-from listen_async.rubric.contenders import contenders, distinct
+from listen_async.rubric.contenders import NO_ROWS, contenders, contenders_given, distinct
 from listen_async.rubric.readings import Answers, Ask, Cells, Indices, Readings, merged
 from listen_async.rubric.scores import Scores
 
@@ -39,6 +40,8 @@ class LazySearch:
         self._waves: list[int] = []  # how many calls each wave of the search had
         self._size = _USUAL_ROWS
         self._reasked = False
+        self._readmitted: set[int] = set()  # Their next reading is the third, and so decides.
+        self._saved = scores.rules.readings  # Readings from before this search get no second look.
         self._failures: Counter[tuple[Ask, Cells]] = Counter()
 
     def run(self, groups: Sequence[Indices], also: Sequence[int]) -> Asking[None]:
@@ -52,23 +55,61 @@ class LazySearch:
             wave = yield from compute(self._near_miss_wave)
             yield from self._learn((yield from self._read(wave)))
 
-    def confirm(self, rows: Sequence[int]) -> Asking[bool]:
-        """Read the winners again. Returns whether that changed the standing of any."""
+    def confirm(self, winners: Sequence[int], groups: Sequence[Indices]) -> Asking[bool]:
+        """Read the winners again, and in the same call the best rows that a reading ruled out.
+
+        Returns whether that set a winner back or let one of those rows in.
+        """
         before = self.scores
 
         def changed() -> list[int]:
-            return [row for row in rows if self.scores.standing(row) != before.standing(row)]
+            return [row for row in winners if self.scores.standing(row) != before.standing(row)]
 
-        while wave := self._careful_wave(rows):
-            yield from self._learn(_confirmed((yield from self._read(wave, careful=True))))
+        rejected = yield from compute(lambda: self._rejected(winners, groups))
+        wave = self._careful_wave(winners, rejected=rejected)
+        while wave:
+            second = yield from self._read(wave, careful=True)
+            yield from self._learn(self._confirmed(second, winners))
+            wave = self._careful_wave(winners)
         # Where two readings differ and it matters, a third decides.
-        if disputed := changed():
-            third = yield from self._read(
-                self._careful_wave(disputed[::-1], before.rules.readings), careful=True
-            )
-            yield from self._learn(_confirmed(third))
-        self.overturned += changed()
-        return bool(changed())
+        if disputed := [row for row in changed() if row not in self._readmitted]:
+            wave = self._careful_wave(disputed[::-1], first=before.rules.readings)
+            third = yield from self._read(wave, careful=True)
+            yield from self._learn(self._confirmed(third, winners))
+        self.overturned += (row for row in changed() if row not in self._readmitted)
+        readmitted = rejected[self.scores.best.broken[rejected] == 0].tolist()
+        self._readmitted.update(readmitted)
+        return bool(changed() or readmitted)
+
+    def _rejected(self, winners: Sequence[int], groups: Sequence[Indices]) -> Indices:
+        """The rows that would win but for an answer that this search got, the best first."""
+        scores, rules = self.scores, self.scores.rules
+        if not self._calls or not any(check.asks for check in rules.requirements.values()):
+            return NO_ROWS
+        leaders = [*winners, *(one.row for one in scores.leaders(1) if not one.broken)]
+        values = {s.ask: rules.readings.get(s.ask, {}) for s in rules.answers if s.unread_in}
+        trusted = merged({**self._saved, **values}, self._readings_of(leaders))
+        rows = contenders_given(scores, trusted, groups)
+        return rows[scores.best.broken[rows] > 0]
+
+    def _readings_of(self, rows: Sequence[int]) -> Readings:
+        return {
+            source.ask: {source.cells(row): one for row in rows if (one := source.reading(row))}
+            for source in self.scores.rules.answers
+        }
+
+    def _confirmed(self, new: Readings, winners: Sequence[int]) -> Readings:
+        """A rejected row's changed answer stays unconfirmed, so it is read again if it wins."""
+        old, theirs = self.scores.rules.readings, self._readings_of(winners)
+        return {
+            one: {
+                cells: reading._replace(
+                    confirmed=cells in theirs[one] or reading.answer == old[one][cells].answer
+                )
+                for cells, reading in readings.items()
+            }
+            for one, readings in new.items()
+        }
 
     def _next_wave(self, groups: Sequence[Indices], also: Sequence[int]) -> list[Batch]:
         rivals = contenders(self.scores, groups, ties=True)
@@ -100,21 +141,29 @@ class LazySearch:
         wanted = {source: source.unknown[rows] for source in readable}
         return reading_batches(self.task, rows, wanted, size, calls, self._given_up)
 
-    def _careful_wave(self, rows: Sequence[int], first: Readings | None = None) -> list[Batch]:
-        """For the readings that are unconfirmed or, given the `first` ones, differ from those."""
+    def _careful_wave(
+        self, rows: Sequence[int], *, rejected: Indices = NO_ROWS, first: Readings | None = None
+    ) -> list[Batch]:
+        """For the readings that are unconfirmed or, given the `first` ones, differ from those.
 
-        def due(source: Answers, row: int) -> bool:
-            if (reading := source.reading(row)) is None:
-                return False
+        `rejected` rows only fill up the calls.
+        """
+
+        def settled(source: Answers, row: int) -> bool:
+            if (reading := source.reading(row)) is None or self._given_up(source, row):
+                return True
             if first is None:
-                return not reading.confirmed
-            return reading.answer != first[source.ask][source.cells(row)].answer
+                return reading.confirmed
+            return reading.answer == first[source.ask][source.cells(row)].answer
 
-        sources = self.scores.rules.answers
-        wanted = {one: np.array([due(one, row) for row in rows], bool) for one in sources}
-        at, calls = np.array(rows, np.intp), len(rows)
+        at = np.concatenate([np.array(rows, np.intp), rejected])
+        wanted = {source: source.read[at] for source in self.scores.rules.answers}
+        for source in wanted:
+            if source.unread_in:  # That question has other columns, so it would take another call.
+                wanted[source][len(rows) :] = False
+        calls = math.ceil(max(len(rows), 1) / _CAREFUL_ROWS) if len(rejected) else len(rows)
         return self._within_limit(
-            reading_batches(self.task, at, wanted, _CAREFUL_ROWS, calls, self._given_up)
+            reading_batches(self.task, at, wanted, _CAREFUL_ROWS, calls, settled)
         )
 
     def _within_limit(self, wave: list[Batch]) -> list[Batch]:
@@ -172,10 +221,3 @@ class LazySearch:
 def _ambiguity(source: Answers) -> str:
     """No reader can settle a column that has two plausible readings. Only the user can."""
     return source.unread_in.ambiguity if source.unread_in else ""
-
-
-def _confirmed(readings: Readings) -> Readings:
-    return {
-        one: {cells: reading._replace(confirmed=True) for cells, reading in known.items()}
-        for one, known in readings.items()
-    }

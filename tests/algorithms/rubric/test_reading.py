@@ -69,7 +69,7 @@ def rows_read(asked):
 
 def test_rows_are_read_best_first_and_the_result_says_what_is_known():
     outcome, asked = run(flats(3000, {212, 240, 2000}), model(WITH_DOG))
-    assert [(q.step, len(q.options)) for q in asked[2:]] == [(3, 50), (4, 100), (4, 100), (5, 1)]
+    assert [(q.step, len(q.options)) for q in asked[2:]] == [(3, 50), (4, 100), (4, 100), (5, 20)]
     assert rows_read(asked) == list(range(250))
     assert outcome.shortlist[:3] == [212, 240, 0]
     assert [bool(one.unmet) for one in scored(outcome)[:3]] == [False, False, True]
@@ -249,9 +249,43 @@ def test_a_second_reading_overturns_a_hasty_yes():
 
 
 def test_a_third_reading_overturns_a_hasty_second():
-    answers = iter([("no", ""), ("yes", YES)])
-    outcome, _ = run(flats(9, {5, 7}), model(WITH_DOG, truthful, lambda *_: next(answers)))
+    outcome, _ = run(flats(9, {5, 7}), model(WITH_DOG, truthful, wrong_once(5, "no")))
     assert (outcome.picks[-1], outcome.problems) == (5, [])
+
+
+def wrong_once(row, answer):
+    slips = [(answer, "Flat")]
+
+    def read(ask, cells):
+        slip = slips and cells[0].startswith(f"Flat {row}.")
+        return slips.pop() if slip else truthful(ask, cells)
+
+    return read
+
+
+@pytest.mark.parametrize("good", [{4, 30}, {4}])
+def test_a_second_look_finds_a_row_that_was_wrongly_turned_down(good):
+    outcome, asked = run(flats(40, good), model(WITH_DOG, wrong_once(4, "not stated"), truthful))
+    assert (outcome.picks[-1], outcome.problems) == (4, [])
+    assert sum(4 in question.options for question in asked[2:]) == 3
+
+
+def test_one_yes_in_a_second_look_does_not_make_a_winner():
+    outcome, asked = run(flats(40, {30}), model(WITH_DOG, truthful, wrong_once(4, "yes")))
+    assert (outcome.picks[-1], outcome.problems) == (30, [])
+    assert sum(4 in question.options for question in asked[2:]) == 3
+    slip = model(WITH_DOG, truthful, wrong_once(4, "yes"))
+    outcome, _ = run(flats(40, {30}), slip, read_limit=2)
+    assert "no second reading confirmed it" in outcome.problems[0]
+
+
+def test_the_second_look_shares_the_call_of_the_winner_and_spares_saved_readings():
+    table = flats(300, {8, 200})
+    outcome, asked = run(table, model(WITH_DOG))
+    assert [list(question.options) for question in asked[3:]] == [[8, *range(8)]]
+    dearer = CHEAPEST | {"require": [DOGS, where("rent", ">", 530)]}
+    _, asked = run(table, model(dearer), start=outcome.scores.rules, feedback="Dearer.")
+    assert list(asked[-1].options) == [200, *range(50, 69)]
 
 
 def test_a_winner_that_cannot_be_confirmed_is_unproven():
