@@ -1,6 +1,6 @@
 """Scoring under a 20-term rubric, and lazy reading: `python -m benchmarks.rubric`.
 
-The reader is a script that is always right, so this measures calls and time, and not any model.
+The reader is a script, so this measures calls, time and checks, and not any model.
 """
 
 import time
@@ -15,7 +15,7 @@ from listen_async.algorithms import Task
 from listen_async.rubric.files import parse_rubric
 from listen_async.scenario.scenario import Problem
 from listen_async.tables.table import Column, Table
-from tests.algorithms.rubric.test_reading import WITH_DOG, flats, model
+from tests.algorithms.rubric.test_reading import WITH_DOG, flats, model, truthful
 from tests.rubric.drive import drive, simulated, where
 
 WORDS = ("quiet", "Bright", "near the park", "needs work", "new kitchen", "garden", "top floor")
@@ -102,6 +102,25 @@ def measure_reading(rows: int, share: float, words: int, tables: int) -> list[st
     return [*shape, *(f"{median:,.0f} ({most:,.0f})" for median, most in spread)]
 
 
+def measure_mistakes(rows: int, share: float, tables: int = 400) -> list[str]:
+    """Each reading misses a yes one time in 10, and invents one once in 100, independently."""
+    rng, found = np.random.default_rng(0), []
+
+    def fallible(ask: object, cells: tuple[str, ...]) -> tuple[str, str]:
+        truth = truthful(ask, cells)
+        if truth[0] == "yes":
+            return ("not stated", "") if rng.random() < 0.1 else truth
+        return ("yes", "Flat") if rng.random() < 0.01 else truth
+
+    for _ in range(tables):
+        good = set(rng.choice(rows, round(share * rows), replace=False).tolist())
+        task = Task(Problem(flats(rows, good), "Dogs."), top=5)
+        outcome, asked = drive(task, model(WITH_DOG, fallible))
+        found.append((outcome.picks[-1] == min(good), len(asked), asked[-1][0].step))
+    right, calls, waves = np.mean(found, axis=0)
+    return [f"{rows:,}", f"{share:.0%}", f"{right:.1%}", f"{calls:.1f}", f"{waves:.1f}"]
+
+
 if __name__ == "__main__":
     print_table(
         ["Rows", "20 terms, CPU ms", "numpy MB", "Simulated replicate, CPU ms"],
@@ -119,4 +138,8 @@ if __name__ == "__main__":
                 (1_000_000, 0.01, 30, 3),
             )
         ),
+    )
+    print_table(
+        ["Rows", "Qualify", "Right row from a fallible reader", "Mean calls", "Mean waves"],
+        (measure_mistakes(3000, share) for share in (0.1, 0.01)),
     )

@@ -16,8 +16,9 @@ from listen_async.errors import Unusable
 from listen_async.rubric.language import OPS, ORDERED, Condition, Derived, Value, raise_errors
 from listen_async.rubric.measures import Measures, choose
 from listen_async.rubric.readings import ALL, Answers, Floats, Mask, Subset
-from listen_async.rubric.values import Bounds, Case, Measure, rounding_error, search
+from listen_async.rubric.values import Bounds, Case, Measure, match_text, rounding_error, search
 from listen_async.rubric.words import spell
+from listen_async.tables import arrays
 from listen_async.tables.table import Column
 from listen_async.tables.units import MISSING
 
@@ -223,11 +224,11 @@ def _match(column: Column, values: Sequence[Value], *, whole: bool) -> Check:
         what = f"a level of {column.name!r}"
         advice = ' To ask for what no row has, use "contains".'
         chosen = {level for text in wanted for level in choose(text, column.levels, what, advice)}
+        passes = [level in chosen for level in column.levels]
     else:
-        folded = [text.casefold() for text in wanted]
-        chosen = {level for level in column.levels if any(t in level.casefold() for t in folded)}
-    # A missing cell has the code -1, and so gets the last entry.
-    by_code = np.array([*(level in chosen for level in column.levels), False])
+        levels = arrays.strings(map(str.casefold, column.levels))
+        passes = match_text(levels, [text.casefold() for text in wanted], whole=False).tolist()
+    by_code = np.array([*passes, False])  # A missing cell has the code -1, and so gets the last.
     return Check(lambda rows, _: by_code.take(codes[rows]))
 
 

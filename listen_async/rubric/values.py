@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from listen_async.errors import Unusable
@@ -22,6 +24,9 @@ from listen_async.tables.table import Column
 
 Bounds: TypeAlias = tuple[Floats, Floats]
 
+_SPACE = "[\\s\xa0\u2009\u202f\u3000]"  # Arrow's \s knows only the spaces of ASCII.
+_LOOK_ALIKES = ("-\u2010\u2011\u2013", "'\u2018\u2019", '"\u201c\u201d')
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _YES_NO = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _CLOCK = re.compile(r"(\d\d?)(?=:| ?[ap]m)(?::([0-5]\d))?(?::([0-5]\d))? ?([ap]m)?")
 _STATISTICS: dict[str, Callable[[Floats], Any]] = {
@@ -105,14 +110,27 @@ def rounding_error(number: float) -> float:
 
 
 def search(column: Column, rows: Subset, texts: Sequence[str], *, whole: bool) -> Mask:
-    """Whether each cell is, or else contains, one of the texts, in any letter case."""
+    """Whether each cell is, or else contains, one of the texts."""
     cells = column.cells if isinstance(rows, slice) else arrays.take(column.cells, rows)
-    cells, wanted = pc.utf8_lower(cells), pc.utf8_lower(arrays.strings(texts))
+    return match_text(cells, texts, whole=whole)
+
+
+def match_text(cells: pa.Array, texts: Sequence[str], *, whole: bool) -> Mask:
+    """In any letter case, and with any of the spaces, hyphens and accents that look the same."""
+    wanted = pc.utf8_lower(arrays.strings(text.strip() if whole else text for text in texts))
+    pattern = "|".join(map(_pattern, wanted.to_pylist()))
     if whole:
-        found = pc.is_in(pc.utf8_trim_whitespace(cells), pc.utf8_trim_whitespace(wanted))
-    else:
-        found = reduce(pc.or_, (pc.match_substring(cells, text) for text in wanted.to_pylist()))
-    return arrays.to_numpy(found)
+        pattern = f"^{_SPACE}*(?:{pattern}){_SPACE}*$"
+    return arrays.to_numpy(pc.match_substring_regex(pc.utf8_lower(cells), pattern))
+
+
+def _pattern(text: str) -> str:
+    parts = []
+    for char in re.sub(r"\s+", " ", unicodedata.normalize("NFC", text)):
+        alike = next((chars for chars in _LOOK_ALIKES if char in chars), None)
+        forms = dict.fromkeys(alike or (char, unicodedata.normalize("NFD", char)))
+        parts.append(f"{_SPACE}+" if char == " " else f"(?:{'|'.join(map(re.escape, forms))})")
+    return "".join(parts)
 
 
 def read_number(value: Value) -> float:
@@ -139,6 +157,8 @@ def read_position(value: Value, measure: Measure) -> Position:
         return _moment(text, measure)
     if text in _YES_NO:
         return Position(_YES_NO[text])
+    if _THOUSANDS.fullmatch(text):
+        return Position(_thousands_or_decimals(float(text), measure))
     with suppress(Unusable):
         return Position(read_number(text))
     if (column := measure.column) and column.values is not None:
@@ -151,6 +171,15 @@ def read_position(value: Value, measure: Measure) -> Position:
     raise Unusable(
         f"{measure.name!r} takes a plain number or a value like 'min+20%', not {value!r}."
     )
+
+
+def _thousands_or_decimals(number: float, measure: Measure) -> float:
+    """A text such as "1.400" is 1400 in much of Europe. The size of the values tells which."""
+    sizes = np.abs(measure.at(ALL))
+    # Values that are yet to be read would make the answer change during a search.
+    if np.isnan(sizes).all() or not all(source.unread_in for source in measure.sources):
+        return number
+    return round(1000 * number) if np.nanmedian(sizes) > math.sqrt(1000) * number else number
 
 
 def _moment(text: str, measure: Measure) -> Position:

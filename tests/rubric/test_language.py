@@ -243,3 +243,51 @@ def nested(depth):
 def test_errors_name_the_place_and_the_cure(rubric, message):
     with pytest.raises(BadInput, match=message):
         parse_rubric(rubric, TRIPS)
+
+
+@pytest.mark.parametrize("kind", ["text", "category"])
+@pytest.mark.parametrize(
+    ("wanted", "cell"),
+    [
+        ("wi-fi", "Wi\u2011Fi"),
+        ("men's", "Men\u2019s"),
+        ("Men\u2019s", "men's"),
+        ("old town", "Old\xa0 Town"),
+        ("Café", "cafe\u0301"),
+        ("cafe\u0301", "CAFÉ"),
+    ],
+)
+def test_text_that_looks_the_same_matches(kind, wanted, cell):
+    table = make(**{f"tags__{kind}": ["other", cell, wanted]})
+    assert matches(where("tags", "contains", wanted), table=table) == [1, 2]
+    assert matches(where("tags", "lacks", wanted), table=table) == [0]
+    if kind == "text":
+        assert matches(where("tags", "=", wanted), table=table) == [1, 2]
+
+
+def test_every_character_is_searched_for_as_itself():
+    chars = [chr(code) for code in range(128) if chr(code).strip() and not chr(code).isupper()]
+    table = make(tags__text=[f"a{char}b" for char in chars])
+    for row, char in enumerate(chars):
+        assert matches(where("tags", "contains", f"a{char}b"), table=table) == [row]
+
+
+@pytest.mark.parametrize("text", ["é-' " * 78, "- " * 245, "'" * 490])
+def test_the_longest_list_of_texts_can_be_searched_for(text):
+    texts = [f"{n} {text}" for n in range(100)]
+    assert matches(where("tags", "in", texts), table=make(tags__text=["a", texts[7]])) == [1]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["950,50 €", "1.250 €", "1.600 €"],
+        ["0,95 kg", "1,25 kg", "1,6 kg"],
+        ["0.95 kg", "1.25 kg", "1.6 kg"],
+    ],
+)
+def test_a_point_in_a_value_is_read_as_suits_the_column(cells):
+    table = read_table([{"x": cell} for cell in cells])
+    assert matches(where("x", "<=", "1.400"), table=table) == [0, 1]
+    derive = [{"name": "y", "op": "sum", "of": ["x", "0"]}]
+    assert matches(where("y", "<=", "1.400"), table=table, derive=derive) == [0, 1]
