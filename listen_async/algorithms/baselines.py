@@ -10,7 +10,7 @@ from listen_async.algorithms.protocol import Asking, Outcome, ask_one, compute
 from listen_async.algorithms.questions import Choice
 from listen_async.algorithms.task import Task
 from listen_async.tables.table import Table
-from listen_async.tables.unread import Term, refuse_ambiguous, unread_rivals
+from listen_async.tables.unread import Contribution, refuse_ambiguous, unread_rivals
 
 
 def random(task: Task, dice: Dice) -> Outcome:
@@ -35,11 +35,11 @@ def _leaders(table: Table) -> NDArray[np.intp]:
     return np.flatnonzero(total == total.max())
 
 
-def _total(table: Table, terms: Iterable[Term]) -> NDArray[np.float64]:
+def _total(table: Table, terms: Iterable[Contribution]) -> NDArray[np.float64]:
     return sum((term.scores for term in terms), np.zeros(len(table)))
 
 
-def _zscores(table: Table) -> Iterator[Term]:
+def _zscores(table: Table) -> Iterator[Contribution]:
     refuse_ambiguous(column for column in table.columns if column.better)
     for column in table.columns:
         if column.better is None or column.values is None:
@@ -48,9 +48,9 @@ def _zscores(table: Table) -> Iterator[Term]:
         known = values[~np.isnan(values)]
         if len(known) and known.min() < known.max():
             scores = (np.nan_to_num(values, nan=known.min()) - known.mean()) / known.std()
-            yield Term(column, scores, float(np.ptp(scores)))
+            yield Contribution(column, scores, float(np.ptp(scores)))
         elif len(column.unread):  # One different value would have a z-score of about this size.
-            yield Term(column, np.zeros(len(table)), len(table) ** 0.5)
+            yield Contribution(column, np.zeros(len(table)), len(table) ** 0.5)
 
 
 def full_batch(task: Task, dice: Dice) -> Asking[Outcome]:

@@ -6,7 +6,7 @@ from listen_async.algorithms.dice import Dice
 from listen_async.algorithms.protocol import Asking, Outcome, ask_one, best, compute
 from listen_async.algorithms.questions import Weights
 from listen_async.algorithms.task import Task
-from listen_async.tables.unread import Term, refuse_ambiguous, unread_rivals
+from listen_async.tables.unread import Contribution, refuse_ambiguous, unread_rivals
 
 
 def utility(task: Task, dice: Dice) -> Asking[Outcome]:
@@ -57,7 +57,7 @@ def add_shortlist(
         for name in heaviest:
             if len((column := features.column(name)).unread):
                 alone = features.kernel.scores(features.vector({name: weights[name]}))
-                terms.append(Term(column, alone, abs(weights[name])))
+                terms.append(Contribution(column, alone, abs(weights[name])))
         if not terms:
             return []
         scores = features.kernel.scores(features.vector(weights))

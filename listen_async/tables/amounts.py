@@ -72,6 +72,7 @@ _MODIFIER = pattern(
     r"|desconto|sconto|half|halb|demie?|double|twice|times|dozen|hundred|pack|not|squared?|cubic)\b)"
     rf"|(?<!\w)(?:[KMBNSEWx](?!{LETTER})|[×^±▼▽↓△▲負负半¢‰])|/ ?{LETTER}+|{SIGN}"
 )
+_FOR_SEVERAL = pattern(r"(?i)\b(?:for (?:[2-9]|two|three|four)|both)\b")
 _ASIDE = rf"\((?![x×]|pack)[^()]*[0-9][^()]*\)|(?:±|\+/-) ?{NUMBER}"  # "(was $15)" or "± 0.2"
 _SECOND = pattern(rf"(?:(?<![\w.,])|(?<=\bx))(?P<number>{NUMBER})")
 _JOINED = pattern(
@@ -213,6 +214,8 @@ def _read_qualifier(amount: Amount, words: Vocabulary, text: str, at: int, brack
         return 0
     if per := _per(words, text, at, sure=money or last.unit != BARE):
         unit, before = per[0], amount.per
+        if last.unit.known and re.match(rf"/(?!10*\D)[0-9]+{last.unit.family}[0-9]", unit.family):
+            return 0  # "256GB/512GB" offers two sizes, while "5 g/100g" is a share.
         name = f"{before.name} {unit.name}".strip()
         amount.per = Unit(before.family + unit.family, before.scale * unit.scale, name)
         return per[1]
@@ -309,6 +312,7 @@ def _read_remark(amount: Amount, words: Vocabulary, text: str, at: int) -> bool:
         rest, amount.several = lead, True
     rest = re.sub(r"billed \w+", "", rest) if amount.per != BARE else rest
     found = _MODIFIER.findall(f"{amount.label} ; {rest}")
+    found += _FOR_SEVERAL.findall(amount.remark) if amount.currency else []
     if amount.unit == BARE and not HARMLESS.match(amount.remark):
         found += [word for word in re.findall(WORD, rest) if _is_scale_or_currency(word)]
     if amount.currency == "$":  # "AU $5" is in other dollars.

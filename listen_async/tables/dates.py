@@ -61,6 +61,7 @@ _DATES = [
         rf"{_Y}{_GAP}{_NAME}(?:{_GAP}{_D})?",
     )
 ]
+_PAST = r"born|birth|\bdob\b|built|founded|geburt|naissance|nacimiento"
 _DURATION = "duration|length|runtime"
 _WORD = pattern(rf"{LETTER}+")
 _FOREIGN_DATE = pattern(
@@ -108,6 +109,7 @@ def dates_or_times(shapes: Shapes, context: Context) -> Parsed:
         return clocks
     parsed = Parsed("date", shapes.blank())
     _order_months(_order_years(dates, context), context)
+    _give_centuries(dates, context)
     if yearless := [date for date in dates if date.year is None]:
         year = _give_years(yearless, [date.year for date in dates if date.year is not None])
         parsed.notes.append(
@@ -184,8 +186,6 @@ def _date(
 
     year = field("y", 0) if fields["y"] else None
     short_year = len(fields["y"] or "") == 2
-    if year is not None and short_year:
-        year = _with_century(year)
     month = field("m", months.get(fields.get("name", "").lower()) or 0)
     named = None if foreign else _WEEKDAY.search(shape.text)
     weekday = _WEEKDAYS.index(named[1].casefold().replace("ı", "i")[:3]) if named else None
@@ -194,16 +194,20 @@ def _date(
     return _Date(shape, year, month, field("d", 1), seconds, weekday, style, short_year)
 
 
-def _with_century(year: Floats) -> Floats:
-    return year + np.where(year < 69, 2000, 1900)  # as POSIX has it
+def _give_centuries(dates: list[_Date], context: Context) -> None:
+    """Two-digit years run from 1969, as in POSIX, or from 1930 in a column that looks back."""
+    short = [(date, date.year) for date in dates if date.short_year and date.year is not None]
+    past = context.named(_PAST) or any(year.max() >= 69 for _, year in short)
+    for date, year in short:
+        date.year = year + np.where(year < (30 if past else 69), 2000, 1900)
 
 
 def _order_years(dates: list[_Date], context: Context) -> list[_Date]:
     """Swaps day and year in dates such as 27/03/15, if the user says so. Returns the others."""
-    short = [(d, d.year % 100) for d in dates if d.style and d.short_year and d.year is not None]
+    short = [(d, d.year) for d in dates if d.style and d.short_year and d.year is not None]
     if context.forced == YEAR_FIRST:
         for date, last in short:
-            date.year, date.day = _with_century(date.day), last
+            date.year, date.day = date.day, last
         return [date for date in dates if not (date.style and date.short_year)]
     if short and context.forced not in ORDERS:
         first = np.concatenate([date.day for date, _ in short])

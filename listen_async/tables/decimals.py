@@ -45,6 +45,8 @@ def style(amounts: Sequence[Amount], context: Context) -> str:
     for amount in amounts:
         number = _written(amount)
         fitting = [style for style in STYLES if _SPELLING[style].fullmatch(number)]
+        if COMMA in fitting and amount.shape.text.startswith(",-", amount.terms[0].span[1]):
+            fitting = [COMMA]  # The dash of "1.299,-" stands for its decimals.
         if len(fitting) == 1:
             shown.update(fitting)
             precise |= bool(re.search("[.,][0-9]{4}|[0-9]{4}[.,][0-9]{3}", number))

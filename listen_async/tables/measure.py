@@ -277,6 +277,9 @@ def _scale_scores(amounts: Sequence[Amount], values: Floats, context: Context) -
     if len(scales) == 1 or set(scales) <= {5, 10, 100} or context.named(_RATING):
         usual = scales[counts.argmax()]
         values[rows] = np.where(most == usual, values[rows], values[rows] * usual / most)
+        for bare in (amount.shape.rows for amount in amounts if not amount.out_of):
+            plain = values[bare]  # 8 beside "4/5", or 4.2 beside "85/100", is on another scale.
+            values[bare[(plain > usual) | ((plain > 0) & (10 * plain < usual))]] = np.nan
         return f"out of {usual:g}"
     for shape, found in scores:
         if found["how"] == "/":  # It may as well be a fraction or a day.

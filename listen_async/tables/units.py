@@ -112,8 +112,12 @@ _PERIODS = {
     "hour": (0, "hourly|ph|p/h|stündlich|時給|시급"),
     "day": (365, "daily|nightly|night|täglich|日給|сутки"),
     "week": (52, "weekly|pw|p/w|wöchentlich"),
-    "fortnight": (26, "fortnightly|biweekly"),
-    "month": (12, "monthly|pcm|p/m|monatlich|mtl|mensuel|mensual|mensuales|mensal|mensile|mies|月"),
+    "fortnight": (26, "fortnightly|biweekly|bi-weekly"),
+    "month": (
+        12,
+        "monthly|pcm|pm|p m|p/m|per calendar month|monatlich|mtl|mensuel|mensual|mensuales|mensal"
+        "|mensile|mies|月",
+    ),
     "quarter": (4, "quarterly|quartal|trimestre"),
     "year": (1, "yearly|annually|annual|annum|pa|p a|jährlich|jährl|annuel|anual|anuales|年収|年"),
 }

@@ -13,7 +13,7 @@ from listen_async.tables.table import Column, Table
 _NAMED = 5  # rows that a message names
 
 
-class Term(NamedTuple):
+class Contribution(NamedTuple):
     """One column's part in a sum. An unread cell has been given the worst score."""
 
     column: Column
@@ -27,7 +27,9 @@ def refuse_ambiguous(columns: Iterable[Column]) -> None:
             raise BadInput(column.ambiguity)
 
 
-def unread_rivals(table: Table, scores: Floats, pick: int, terms: Sequence[Term]) -> list[str]:
+def unread_rivals(
+    table: Table, scores: Floats, pick: int, terms: Sequence[Contribution]
+) -> list[str]:
     """A sentence that names the rows whose unread cells could make them beat the pick, if any.
 
     An unread value may lie far beyond all the others. Its row would then get the column's best

@@ -15,7 +15,16 @@ from listen_async.patterns import pattern
 from listen_async.tables import locales
 from listen_async.tables.context import Context
 from listen_async.tables.shapes import Shapes
-from listen_async.tables.units import CLDR_UNITS, LETTER, SI_PREFIXES, SIGN, UNITS, Unit, known_unit
+from listen_async.tables.units import (
+    CLDR_UNITS,
+    LETTER,
+    PERIODS,
+    SI_PREFIXES,
+    SIGN,
+    UNITS,
+    Unit,
+    known_unit,
+)
 
 WORD = rf"(?:(?:k?m|cm|ft)[23](?![0-9])|(?![⁰¹²³⁴-⁹])°?{LETTER}++|''|[%‰¢°℃℉'\"★⭐])"
 
@@ -79,6 +88,8 @@ class Vocabulary:
         if not money and (cents := _CENTS.match(text, at)) and self._signs & set("$€£"):
             return 0.01, cents.end()
         for word, end in phrases(text, at):
+            if word.lower() in PERIODS:  # The "bi" of "bi-weekly" is no Brazilian billion.
+                break
             if word in self._powers and self._is_scale(word, text, at, end, money):
                 power = self._powers[word]
                 return math.nan if power is None else 10.0**power, end
@@ -281,13 +292,17 @@ class Vocabulary:
             shared = len(spellings) > 1 or (len(set(rivals)) > 1 and not base.islower())
             known = UNITS.get(base)
             if known and (shared or known.family in families):
-                return Unit(known.family, known.scale * 10.0**power, word)
+                scale = known.scale * 10.0**power
+                alike = [u.scale for _, u in self._known_units if u.family == known.family]
+                if min(alike, default=0) > 1e7 * scale:  # Beside "km", "nm" is no nanometre.
+                    break
+                return Unit(known.family, scale, word)
             if shared or base in map(_base, self._words):
                 power = 6 if power == -3 and max(rivals) > 6 and base.islower() else power
                 return Unit(base, 10.0**power, word, known=False)
         # "bed", "beds" and "bedrooms" are one unit, which is named after the commonest of them.
-        alike = (other for other in self._words if _same_word(other.lower(), word.lower()))
-        return Unit(_base(next(alike, word)), 1, word, known=False)
+        forms = (other for other in self._words if _same_word(other.lower(), word.lower()))
+        return Unit(_base(next(forms, word)), 1, word, known=False)
 
 
 def _base(word: str) -> str:
@@ -300,8 +315,7 @@ def _split_prefix(word: str) -> Iterator[tuple[int, str]]:
         rest = word[len(prefix) :]
         # Many words start with a letter such as "p" or "c", and few units have those prefixes.
         unlikely = prefix in "pnucdhPE" and len(rest) > 1 and rest.islower() and rest not in UNITS
-        prefixed = rest in ("km", "kg", "kW", "kWh")
-        if spelling.startswith(prefix) and rest and not (unlikely or prefixed):
+        if spelling.startswith(prefix) and rest and not unlikely:
             yield power, _base(rest)
 
 

@@ -24,6 +24,8 @@ def read_workbook(data: bytes, wanted: str | None) -> Grid:
         archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
         if archive:
             workbook_size.check_archive(archive)
+        else:
+            workbook_size.check_xls(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = _candidates(book, wanted)
         name, grid = _read(archive, book, names)

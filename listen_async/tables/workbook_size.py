@@ -1,9 +1,10 @@
-"""The size of a zipped workbook's sheets, found without loading them.
+"""The size of a workbook's sheets, found without loading them.
 
 Calamine fills a sheet's whole rectangle, gives each cell its own copy of a shared text, and aborts
 the process when memory runs out. So a sheet's size is checked here before Calamine loads it.
 """
 
+import io
 import re
 from collections.abc import Iterator
 from xml.etree import ElementTree
@@ -26,6 +27,22 @@ def check_archive(archive: ZipFile) -> None:
             _check_ods(archive)
         elif re.fullmatch(r"xl/worksheets/[^/]+\.bin", path):
             _check_xlsb(archive, path)
+
+
+def check_xls(data: bytes) -> None:
+    """Calamine loads every sheet on opening. xlrd keeps one copy of a text, and no empty cells."""
+    import xlrd
+
+    try:
+        book = xlrd.open_workbook(file_contents=data, ragged_rows=True, logfile=io.StringIO())
+    except Exception:  # Damage raises errors of any type here, and Calamine will name it.
+        return
+    size = 0
+    for sheet in book.sheets():
+        filled = [v for row in range(sheet.nrows) for v in sheet.row_values(row) if v != ""]
+        size += sum(len(value) for value in filled if isinstance(value, str))
+        check_size(size=size)
+        _check_extent(sheet.nrows, sheet.ncols, len(filled))
 
 
 def _check_extent(height: int, width: int, filled: int) -> None:

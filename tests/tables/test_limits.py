@@ -9,10 +9,11 @@ import numpy as np
 import openpyxl
 import pyarrow as pa
 import pytest
+import xlwt
 from pyarrow import parquet
 
 from listen_async.errors import BadInput
-from listen_async.tables import frames, grid
+from listen_async.tables import frames, grid, workbook
 from listen_async.tables.read import read_table
 
 LONG = "x" * 200_000
@@ -107,3 +108,22 @@ def test_a_far_cell_of_an_xlsb_file(read):
     far = (1_000_000).to_bytes(4, "little")
     with pytest.raises(BadInput, match="row 1,000,001"):
         read(rewritten(data, lambda part: re.sub(rb"(?<=\0\x19)\x05\0\0\0", far, part)))
+
+
+@pytest.mark.parametrize(
+    ("cells", "text", "message"),
+    [
+        ([(row, 0) for row in range(32_000)], "x" * 32_000, "more than 1,000,000,000 bytes"),
+        ([(0, 0), (65_535, 255)], "x", "nearly empty"),
+    ],
+    ids=["shared text", "far cell"],
+)
+def test_an_xls_file_is_refused_before_it_is_loaded(read, monkeypatch, cells, text, message):
+    book, file = xlwt.Workbook(), io.BytesIO()
+    sheet = book.add_sheet("a")
+    for row, column in cells:
+        sheet.write(row, column, text)
+    book.save(file)
+    monkeypatch.delattr(workbook, "CalamineWorkbook")
+    with pytest.raises(BadInput, match=message):
+        read(file.getvalue())
