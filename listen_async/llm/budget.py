@@ -9,8 +9,10 @@ import math
 from collections.abc import Callable
 
 # One broken connection or kill can lose every call in flight, and each is then held at its worst
-# case. So beyond a few calls, only this share of the cap is put at risk at a time.
-_FEW_CALLS, _MOST_EXPOSED = 32, 0.25
+# case. So only this share of the cap is put at risk at a time. A tenth would make a sweep that
+# needs much of its budget take up to twice as long.
+_MOST_AT_RISK = 0.25
+_FEW_CALLS = 32  # so many may be in flight whatever their share, or a small budget would be slow
 _RECORDED_AHEAD = 0.01  # of the cap; a kill wastes this much, and less would mean more writes
 
 
@@ -100,10 +102,14 @@ class Budget:
 
     def _allows(self, worst: float, whole_cap: bool) -> bool:
         """Whether one more call may go. If so, its charge has been stored first."""
-        reserved = self._reserved_usd + worst
-        exposed = self._in_flight >= _FEW_CALLS and reserved > _MOST_EXPOSED * self.cap
-        if not self.fits(worst) or (exposed and not whole_cap):
+        if not self.fits(worst):
             return False
+        if self._reserved_usd + worst > _MOST_AT_RISK * self.cap and not whole_cap:
+            # Before the first reply, calls have their full output cap, and a few of them can hold
+            # the whole budget. Where the charge is recorded, a kill would leave it so for good.
+            few = 1 if self.record and not self.spent_usd else _FEW_CALLS
+            if self._in_flight >= few:
+                return False
         charged = self.charged_usd + worst
         if self.record and charged > self._recorded_usd:
             ahead = min(charged + _RECORDED_AHEAD * self.cap, self.cap)

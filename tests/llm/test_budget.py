@@ -95,6 +95,14 @@ def test_one_crash_cannot_take_the_whole_budget():
     assert run(server, 100_000, budget=1, concurrency=1024).usage.unconfirmed_usd <= 0.25
 
 
+@pytest.mark.parametrize("concurrency", [8, 1024])
+def test_a_kill_cannot_hold_most_of_the_budget_through_a_large_output_cap(concurrency):
+    job = Job(Server(latency=(2, 8)), budget=1, max_tokens=32_000, concurrency=concurrency)
+    held = []
+    job.budget.record = lambda charged: held.append(charged - job.server.billed_usd)
+    assert simulate(job.run(200)).answered == 200 and max(held) <= 0.26
+
+
 def test_a_large_output_cap_does_not_slow_the_end_of_a_budget():
     job = run(Server(), 100_000, budget=0.2, max_tokens=32_000)
     assert job.usage.spent_usd > 0.98 * 0.2 and job.seconds < 40
