@@ -30,8 +30,8 @@ from listen_async.study.latency import plan
 from listen_async.study.latency.loads import ClientMonitor, arrive, hold_in_flight
 from listen_async.study.latency.options import LoadOptions
 from listen_async.study.latency.prompts import Prompts
-from listen_async.study.latency.recorder import Recorder
 from listen_async.study.latency.sender import Sender
+from listen_async.study.latency.writer import RoundWriter
 from listen_async.study.options import BenchOptions
 from listen_async.version import __version__
 
@@ -91,7 +91,7 @@ class LoadTest:
 
     @on_engine_loop
     async def _run(self, session: BaseSession, caller: asyncio.AbstractEventLoop) -> None:
-        prompts, self._recorder = Prompts(), Recorder(self.out, self.record)
+        prompts, self._writer = Prompts(), RoundWriter(self.out, self.record)
         senders = [
             Sender(
                 endpoint,
@@ -112,7 +112,7 @@ class LoadTest:
             self.usage.notice = ""
             self._show_progress()
         self.record.finished = not any(sender.stopped for sender in senders)
-        self._recorder.save()
+        self._writer.save()
 
     async def _measure(self, senders: list[Sender]) -> None:
         for sender in senders:
@@ -139,6 +139,8 @@ class LoadTest:
             await arrive(sender, load.rate, requests, self._random)
 
     async def _round(self, sender: Sender, load: Load, send: Callable[[], Awaitable[None]]) -> None:
+        if not sender.stopped:
+            sender.check_budget(load.concurrency or 1)
         if sender.stopped or self.usage.over_budget:
             return
         self.usage.notice = f"{sender.name}: {'warming up' if load == Load() else load}"
@@ -150,7 +152,7 @@ class LoadTest:
         finally:
             samples, sender.samples = sender.samples, []
             if samples:
-                self._recorder.add(sender.name, load, samples, client, complete=complete)
+                self._writer.add(sender.name, load, samples, client, complete=complete)
 
     async def _keep_showing_progress(self) -> None:
         while self.options.progress:

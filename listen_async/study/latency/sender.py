@@ -62,6 +62,7 @@ class Sender:
         self._timeout_s = endpoint.timeout_s
         self._highest_cap: int | None = None
         self._forecast_usd = 0.0  # the worst case of a request, before anything was learned
+        self._least_worst_usd = 0.0  # among the warm-up's requests
         self._in_flight = 0
         self._epoch = time() - perf_counter()  # so that setting the clock cannot distort a round
 
@@ -72,6 +73,7 @@ class Sender:
         for _ in range(WARM_UP_REQUESTS):
             prompt, call = self._next()
             self._forecast_usd = self._forecast_usd or call.worst_usd
+            self._least_worst_usd = min(self._least_worst_usd or math.inf, call.worst_usd)
             fault = await self._send(prompt, call, "warm-up", None)
             try:
                 if prompt.request.reply:
@@ -91,6 +93,12 @@ class Sender:
             self._stop(str(fault))
         for note in self._calls.bodies.notes:
             self._usage.note(note)
+
+    def check_budget(self, in_flight: int) -> None:
+        """Stop if the budget cannot cover so many requests at once. Otherwise a level would pay
+        for its warm-up, and end before it had measured anything."""
+        if not self._budget.fits(in_flight * self._least_worst_usd):
+            self.stopped = self._usage.over_budget = True
 
     async def send(self, phase: str, due: float | None = None) -> None:
         """Send the next prompt. With `due`, its times count from that moment."""

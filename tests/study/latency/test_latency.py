@@ -106,6 +106,19 @@ def test_a_broken_stream_is_a_failed_request(provider, fault):
     assert result.cost_usd < billed(provider) <= result.cost_usd + result.unconfirmed_usd
 
 
+def test_a_reply_that_comes_in_an_error_is_held_at_its_worst_case(provider):
+    error = {"error": {"code": "json_validate_failed", "message": "Not JSON."}}
+    provider.script = lambda *_: web.json_response(error, status=400)
+    result = latency(provider, concurrency=1, price=(1, 2))
+    assert result.lost_calls == provider.received and result.unconfirmed_usd > 0
+
+
+def test_a_load_that_the_budget_cannot_hold_is_not_begun(provider):
+    result = latency(provider, concurrency=[2, 200], price=(1, 2), budget=0.1)
+    assert [(level.concurrency, level.complete) for level in result.levels] == [(2, True)]
+    assert provider.received == 12 and "budget" in result.problems[0]
+
+
 def test_unforeseen_thinking_is_not_paid_for_without_a_budget():
     with Provider(reasoning=2000) as provider:
         stopped = latency(provider, concurrency=2, price=(1, 2))

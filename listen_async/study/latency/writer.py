@@ -16,7 +16,7 @@ _PATHS = {name: name if name in Sample.__struct_fields__ else f"reply.{name}" fo
 _PATHS["reply"] = "reply.text"
 
 
-class Recorder:
+class RoundWriter:
     """Adds a run to a locked folder. Earlier runs in it stay as they are."""
 
     def __init__(self, folder: Path, run: Measurement) -> None:
