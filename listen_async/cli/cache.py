@@ -62,12 +62,12 @@ def stats(output: Output, path: Path | None) -> None:
 @common.reporting
 def clear(output: Output, path: Path | None) -> None:
     """Remove every reply. Run folders and recordings stay."""
-    from listen_async.llm.batch.imports import Refusals
+    from listen_async.llm.batch.refused import RefusedRequests
 
     with _open(output, path) as cache:
         count = sum(cache.counts().values())
         cache.clear()
-    Refusals(cache.path).forget()
+    RefusedRequests(cache.path).forget()
     output.json({"removed": count})
     output.say(f"Removed {count:,} replies from {cache.path}", wrap=False)
 

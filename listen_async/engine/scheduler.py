@@ -10,7 +10,6 @@ from listen_async.engine import dry_run
 from listen_async.engine.admission import Admission, Budgeted
 from listen_async.engine.backends.base import Backend
 from listen_async.engine.backends.cached import Cached, Lookup, Pending
-from listen_async.engine.backends.export import Export
 from listen_async.engine.backends.offline import Unreachable
 from listen_async.engine.backends.recorded import NotRecorded, Recorded
 from listen_async.engine.backends.simulated import Simulated
@@ -115,6 +114,8 @@ class Scheduler:
         estimates = {cell: await dry_run.estimate_one(cell, profile) for cell in budgeted}
         backend: Backend
         if options.export_requests:
+            from listen_async.engine.backends.export import Export
+
             account, priced = Account(sweep.folder) if sweep else None, for_batch(endpoint)
             backend = Export(priced, profile, *stores.exports, budget, estimates, account, usage)
         elif endpoint.lacks:

@@ -3,16 +3,19 @@
 from contextlib import AsyncExitStack, closing
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from listen_async.engine.options import SessionOptions, Unnamed
 from listen_async.errors import BadInput
 from listen_async.llm import recording
-from listen_async.llm.batch import exports
-from listen_async.llm.batch.imports import Refusals
 from listen_async.llm.cache import Cache, locate
 from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.profile import Profile
 from listen_async.llm.recording import Recorder, Recording
+
+if TYPE_CHECKING:
+    from listen_async.llm.batch.exports import ExportFiles
+    from listen_async.llm.batch.refused import RefusedRequests
 
 
 class Stores:
@@ -101,10 +104,13 @@ class Stores:
         return recorder
 
     @cached_property
-    def exports(self) -> tuple[exports.ExportFiles, Refusals]:
+    def exports(self) -> "tuple[ExportFiles, RefusedRequests]":
+        from listen_async.llm.batch.exports import ExportFiles
+        from listen_async.llm.batch.refused import RefusedRequests
+
         assert self._options.export_requests and self._cache_file
-        files = exports.ExportFiles(Path(self._options.export_requests))
-        return self._resources.enter_context(files), Refusals(self._cache_file)
+        files = ExportFiles(Path(self._options.export_requests))
+        return self._resources.enter_context(files), RefusedRequests(self._cache_file)
 
     def _check(self) -> None:
         options = self._options
@@ -115,6 +121,8 @@ class Stores:
         if options.replay:
             recording.check_recording(Path(options.replay))
         if options.export_requests:
-            exports.check_target(Path(options.export_requests))
+            from listen_async.llm.batch.exports import check_target
+
+            check_target(Path(options.export_requests))
             if not options.cache:
                 raise BadInput("--export-requests needs the cache, where the replies will go.")

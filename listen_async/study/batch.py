@@ -1,4 +1,4 @@
-"""What a sweep must see to before it runs with batch jobs or batch files, or after others did."""
+"""The checks and charges that batch jobs and batch files need before a sweep runs."""
 
 from contextlib import closing
 from dataclasses import replace
@@ -8,7 +8,6 @@ from listen_async.engine.cell import Cell
 from listen_async.engine.options import SessionOptions, SweepOptions
 from listen_async.errors import BadInput
 from listen_async.llm.batch.account import Account
-from listen_async.llm.batch.journal import Journal
 from listen_async.llm.batch.pricing import BATCH_PROVIDERS, for_batch, has_batch_api
 from listen_async.llm.cache import Cache, locate
 from listen_async.store import folder
@@ -27,12 +26,12 @@ def as_batched(cells: list[Cell], options: BenchOptions) -> list[Cell]:
 
 
 def _check(cells: list[Cell], options: BenchOptions) -> None:
-    for name in ("replay", "export_requests", "workers", "ray"):
+    for name in "replay", "export_requests", "workers", "ray":
         if getattr(options, name):
-            why = " The provider does the work, so one process is enough." * (
-                name in ("workers", "ray")
-            )
-            raise BadInput(f"--batch and --{name.replace('_', '-')} do not go together.{why}")
+            problem = f"--batch and --{name.replace('_', '-')} do not go together."
+            if name in ("workers", "ray"):
+                problem += " The provider does the work, so one process is enough."
+            raise BadInput(problem)
     real = dict.fromkeys(cell.endpoint for cell in cells if not cell.endpoint.simulated)
     providers = f"{', '.join(BATCH_PROVIDERS[:-1])} or {BATCH_PROVIDERS[-1]}"
     if not real:
@@ -56,6 +55,8 @@ def check_running_jobs(options: SessionOptions) -> None:
     assert isinstance(options, SweepOptions)
     if options.batch or not (payer := Account(options.folder).name) or options.replay:
         return
+    from listen_async.llm.batch.journal import Journal  # few folders have ever had a batch job
+
     jobs = Journal(_cache_file(options)).jobs()
     if running := [job for job in jobs if job.payer == payer and job.may_be_running]:
         raise BadInput(

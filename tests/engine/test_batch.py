@@ -24,6 +24,7 @@ MODELS = {
 }
 BOTH = pytest.mark.parametrize("dialect", ["openai", "anthropic"])
 PRICE = (1, 4)
+RESPONSES = "/v1/responses"
 
 
 @pytest.fixture
@@ -318,3 +319,85 @@ def test_a_tight_budget_lowers_the_cap_and_asks_again_for_what_that_cuts_off(ser
     assert sorted(server.billed.values()) == [1] * 59 + [2] and result.calls == 60
     assert charged() == pytest.approx(bill(server))
     assert not any(row["reask"] for row in running.rows("out", "calls"))
+
+
+def test_a_wave_that_the_budget_splits_shares_its_last_job_with_the_next(serve):
+    server, options = serve("anthropic", min_cached=10**6), {"iterations": 5, "batch_size": 8}
+    cost = bench(server, replicates=60, cache=False, out="ample", **options).cost_usd
+    server.jobs.clear()
+    assert bench(server, replicates=60, budget=1.3 * cost, **options).complete
+    assert len(server.jobs) <= 7
+
+
+def test_a_model_that_is_listed_as_responses_only_is_batched_there(serve):
+    server, model = serve(reasoning=100, min_cached=10**6), "openai/gpt-5-pro"
+    batched = bench(server, models=model)
+    assert batched.complete and [job.asked["endpoint"] for job in server.ran] == [RESPONSES] * 2
+    assert_clean(server)
+    live = bench(server, models=model, batch=False, cache=False, out="live")
+    assert picks("out") == picks("live") and batched.cost_usd == pytest.approx(live.cost_usd / 2)
+
+
+def no_chat(custom_id, body, job):
+    return None if "input" in body else (404, "This model is only supported in v1/responses.")
+
+
+def test_a_model_that_turns_out_to_be_responses_only_moves_there_for_good(serve):
+    server = serve(line=no_chat)
+    result = bench(server, budget=1, price=PRICE)
+    assert result.complete and result.cost_usd == pytest.approx(bill(server)) == charged()
+    assert bench(server, seed=1, out="other").complete
+    assert [job.asked["endpoint"] for job in server.ran[1:]] == [RESPONSES] * 4
+    assert_clean(server)
+
+
+@pytest.mark.parametrize("refusal", [{"line": no_chat}, {"refuses": ("seed",)}])
+def test_a_resumed_job_is_not_blamed_for_a_refusal_that_has_been_learned_since(serve, refusal):
+    server = serve(on=lambda step, _: web.Response(status=404) if step == "get_batches" else None)
+    vars(server).update(refusal)
+    assert not bench(server).complete  # its job is left running
+    server.on = None
+    assert bench(server, seed=1, out="other").complete
+    assert bench(server).complete
+    assert_clean(server)
+
+
+def test_replies_that_cannot_be_downloaded_yet_are_not_paid_for_again(serve):
+    hidden = {}
+
+    def hide_the_output(step, when):
+        output = server.ran[0].files.get("output_file_id") if server.ran else None
+        if output in server.files:
+            hidden[output] = server.files.pop(output)
+
+    def fail_one(custom_id, body, job):  # so that there is an error file, which does come
+        return (500, "Oops.") if job is server.ran[0] and custom_id == job.lines[0][0] else None
+
+    server = serve(on=hide_the_output, line=fail_one)
+    assert "only 0 of the 7 replies" in bench(server).problems[0] and len(server.jobs) == 1
+    server.on = None
+    server.files |= hidden
+    assert bench(server).complete
+    assert_clean(server)
+
+
+def test_a_reply_that_comes_in_an_error_is_unconfirmed_as_in_a_live_run(serve):
+    def cut_one(custom_id, body, job):
+        is_first = job is server.ran[0] and custom_id == job.lines[0][0]
+        return (400, "max completion tokens reached") if is_first else None
+
+    server = serve(line=cut_one)
+    result = bench(server, price=PRICE)
+    assert result.cost_usd == pytest.approx(bill(server))
+    assert result.lost_calls == 1 and result.unconfirmed_usd > 0
+
+
+def test_a_late_job_does_not_replace_replies_that_later_requests_rest_on(serve):
+    server = serve(on=lambda step, _: web.Response(status=404) if step == "get_batches" else None)
+    server.line = lambda *_: "FINAL B"
+    assert not bench(server).complete  # its job is left running
+    server.on = None
+    assert bench(server, batch=False, out="live").calls == 12
+    assert bench(server).complete
+    assert bench(server, batch=False, out="again").calls == 0
+    assert picks("live") == picks("again")

@@ -1,6 +1,9 @@
 """`--export-requests` and `cache import`."""
 
 import json
+import re
+import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -85,6 +88,8 @@ def test_a_model_with_no_chat_api_is_exported_for_the_responses_api():
     assert {(line["url"], "input" in line["body"]) for line in read("requests.jsonl")} == {
         ("/v1/responses", True)
     }
+    result, exports = run_to_the_end(server := BatchProvider())
+    assert result.complete and (exports, server.ledger.replies) == (2, 12)
 
 
 def test_a_refused_temperature_is_never_left_out_of_an_export():
@@ -162,3 +167,26 @@ def test_a_refusal_is_forgotten_once_a_live_run_has_learned_from_it(monkeypatch)
         import_cache("output.jsonl")
         assert export(base_url=server.url, export_requests=None, seed=1, out="live").complete
         assert export(base_url=server.url).exported == 8
+
+
+def test_a_second_output_does_not_replace_replies_that_later_requests_rest_on():
+    export()
+    requests = read("requests.jsonl")
+    for name in "AB":
+        server = BatchProvider(line=lambda *_, name=name: f"FINAL {name}")
+        Path(name).write_bytes(server.answer(requests))
+    assert import_cache("A").replies == import_cache("A").replies == 8
+    export()
+    finals = read("requests.jsonl")
+    second = import_cache("B")
+    assert second.replies == 0 and "another reply to 8" in second.notes[0]
+    export()
+    assert read("requests.jsonl") == finals
+
+
+def test_a_sweep_with_no_batches_loads_no_code_for_their_files():
+    code = "import sys, listen_async; listen_async.bench(scenarios='flats:soft', replicates=1); "
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", code + "print(*sys.modules)"], text=True
+    )
+    assert set(re.findall(r"llm\.batch\.(\w+)", loaded)) == {"account", "pricing"}

@@ -101,10 +101,11 @@ class BatchProvider(Provider):
                 job.files[name] = self._add_file(f"{job.id}.jsonl", self._output(results))["id"]
 
     def _request(self, body):
-        return Request("", {}, 0, body, "".join(block["text"] for block in _blocks(body)))
+        path = "/v1/responses" if "input" in body else ""
+        return Request(path, {}, 0, body, "".join(block["text"] for block in _blocks(body)))
 
     def _run(self, custom_id, body, job):
-        dialect = self._dialect
+        dialect = self._dialect.at(self._request(body).path)
         refused = [name for name in (*dialect.refuses, *self.refuses, "stream") if name in body]
         objection = dialect.objection(body, job.headers)
         if objection := dialect.unsupported(refused[0]) if refused else objection:
@@ -211,6 +212,8 @@ class BatchProvider(Provider):
         lines = list(map(orjson.loads, self.files[asked["input_file_id"]][1].splitlines()))
         if any((line["method"], line["url"]) != ("POST", asked["endpoint"]) for line in lines):
             return self._error(400, "A line's url is not the batch's endpoint.")
+        if any(("input" in line["body"]) != (line["url"] == "/v1/responses") for line in lines):
+            return self._error(400, "A line's body is not of the API that its url names.")
         job = self.add_job([(line["custom_id"], line["body"]) for line in lines], {}, asked)
         return _json(self._show(job) | {"status": "validating", "errors": None})
 

@@ -10,8 +10,8 @@ from listen_async.errors import BadInput
 from listen_async.llm.batch.account import Account
 from listen_async.llm.batch.exports import ExportFiles
 from listen_async.llm.batch.formats import formats_of
-from listen_async.llm.batch.imports import Refusals
-from listen_async.llm.batch.pricing import batch_price
+from listen_async.llm.batch.pricing import price_notes
+from listen_async.llm.batch.refused import RefusedRequests
 from listen_async.llm.budget import Budget
 from listen_async.llm.calls import Calls
 from listen_async.llm.endpoint import Endpoint
@@ -32,7 +32,7 @@ class Export(Backend):
         endpoint: Endpoint,
         profile: Profile,
         files: ExportFiles,
-        refusals: Refusals,
+        refused: RefusedRequests,
         budget: Budget,
         estimates: Mapping[Cell, Estimate],
         account: Account | None,
@@ -40,16 +40,16 @@ class Export(Backend):
     ) -> None:
         self._endpoint, self._calls = endpoint, Calls(endpoint, profile, budget)
         self._bodies = self._calls.bodies
-        self._files, self._refusals, self._usage = files, refusals, usage
+        self._files, self._refused, self._usage = files, refused, usage
         self._budget, self._estimates, self._account = budget, estimates, account
         self._written: set[bytes] = set()  # two cells can share a request
         self._formats, self._source = formats_of(endpoint), endpoint.source
-        if profile.refusals.learned > refusals.saved:  # a live run has changed what we send
-            refusals.forget(self._source)
+        if profile.refusals.learned > refused.saved:  # a live run has changed what we send
+            refused.forget(self._source)
 
     def submit(self, replicate: Replicate, requests: list[Request], done: Done) -> None:
         for request in requests:
-            self._heed_refusal(request)
+            self._learn_from_refusal(request)
         new = [request for request in requests if request.key not in self._written]
         if new and not any(request.error for request in requests):
             self._export(replicate, new)
@@ -58,21 +58,20 @@ class Export(Backend):
     def close(self) -> None:
         if not self._written:
             return
-        model = self._endpoint.model
-        for note in filter(None, [*self._bodies.notes, batch_price(model.name, model.price)[1]]):
+        for note in *self._bodies.notes, *price_notes(self._endpoint):
             self._usage.note(note)
         if self._account:
             self._account.set_exported(self._account.exported() | self._written)
 
-    def _heed_refusal(self, request: Request) -> None:
-        if fault := self._refusals.faults.get(request.key):
+    def _learn_from_refusal(self, request: Request) -> None:
+        if fault := self._refused.faults.get(request.key):
             try:
                 adapted = self._bodies.adapt(fault, request, self._bodies.encoded(request))
             except Fault as fatal:  # the model refuses a setting that the user chose
                 raise BadInput(str(fatal)) from None
             if adapted:
                 # The model's other requests change too, so their refusals no longer hold.
-                self._refusals.forget(self._source)
+                self._refused.forget(self._source)
             else:
                 request.error = f"{fault} It is not exported again."
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from listen_async.files import replacing
-from listen_async.llm.batch.imports import SENT
 from listen_async.llm.cache import Cache
 
+IMPORTED = '{"batch":true}'  # stands in `Reply.sent` of a reply from `cache import`
 _KEY_BYTES = 32
 
 
@@ -17,11 +17,11 @@ class Account:
 
     @property
     def name(self) -> str | None:
-        """Random, so that it moves with the folder and a new one at the same path has another."""
+        """It is random and not the path, since a folder can be moved or made again."""
         return self._name_file.read_text("ascii") if self._name_file.exists() else None
 
     def open(self) -> str:
-        """The name, which is chosen now if there is none."""
+        """Return the name, after choosing one if the folder has none."""
         if name := self.name:
             return name
         name = os.urandom(12).hex()
@@ -47,5 +47,5 @@ class Account:
         for start in range(0, len(keys), 900):
             replies = cache.get(keys[start : start + 900])
             answered.update(replies)
-            cost += sum(reply.cost_usd or 0 for reply in replies.values() if reply.sent == SENT)
+            cost += sum(reply.cost_usd or 0 for reply in replies.values() if reply.sent == IMPORTED)
         return cost, set(keys) - answered

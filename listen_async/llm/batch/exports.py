@@ -39,9 +39,9 @@ class ExportFiles:
         for old in set(_later_parts(self._path)).difference(self.paths):
             old.unlink()
 
-    def add(self, source: bytes, form: Format, key: bytes, body: bytes) -> Path | None:
+    def add(self, source: bytes, file_format: Format, key: bytes, body: bytes) -> Path | None:
         """Returns the file's path if this request begins a new one."""
-        writer = self._writers.get((source, form.route))
+        writer = self._writers.get((source, file_format.route))
         if writer and writer.add(key, body):
             return None
         path = self._path
@@ -49,9 +49,10 @@ class ExportFiles:
             path = path.with_stem(f"{path.stem}.part{len(self.paths) + 1}")
         self.paths.append(path)
         file = self._files.enter_context(replacing(path))
-        writer = Writer(file, form if path.suffix.lower() == ".json" else form.as_lines())
+        is_json = path.suffix.lower() == ".json"
+        writer = Writer(file, file_format if is_json else file_format.as_lines())
         self._files.callback(writer.finish)
-        self._writers[source, form.route] = writer
+        self._writers[source, file_format.route] = writer
         writer.add(key, body)
         return path
 

@@ -1,6 +1,6 @@
-"""The lines of batch files, in OpenAI's form and in Anthropic's. There is no I/O here.
+"""The lines of batch files, in OpenAI's format and in Anthropic's.
 
-A line's id is the request's cache key, so a reply finds its place with nothing else to go on.
+A line's id is the request's cache key, so a reply can be cached with no other record.
 """
 
 import re
@@ -66,18 +66,18 @@ def _format(endpoint: Endpoint, wire: str) -> Format:
 class Writer:
     """Writes one file of requests, up to its format's limits."""
 
-    def __init__(self, file: BinaryIO, form: Format) -> None:
-        self.file, self._format = file, form
+    def __init__(self, file: BinaryIO, file_format: Format) -> None:
+        self.file, self._format = file, file_format
         self.lines = 0
-        self.size = file.write(form.start) + len(form.end)
+        self.size = file.write(file_format.start) + len(file_format.end)
 
     def add(self, key: bytes, body: bytes) -> bool:
         """False if the file is full. The first request is always taken."""
-        form = self._format
-        line = form.line % (key.hex().encode(), body)
+        line = self._format.line % (key.hex().encode(), body)
         if self.lines:
-            line = form.separator + line
-            if self.lines >= form.most_lines or self.size + len(line) > form.most_bytes:
+            line = self._format.separator + line
+            too_large = self.size + len(line) > self._format.most_bytes
+            if too_large or self.lines >= self._format.most_lines:
                 return False
         self.size += self.file.write(line)
         self.lines += 1
@@ -94,7 +94,7 @@ class Result(Struct, gc=False):
     key: bytes
     reply: Reply | None = None
     fault: Fault | None = None
-    billed: bool = False
+    billed: bool = False  # whether the provider counts it as a success
     cause: str = ""  # why there is no reply
 
 
@@ -126,7 +126,13 @@ class _Line(Struct, gc=False):
     params: Raw = Raw()
 
 
-_decode = decoder(_Line)
+class _Shape(Struct, gc=False):
+    """A line does not say which of OpenAI's APIs answered it. Only Responses has this field."""
+
+    output: Raw = Raw()
+
+
+_decode, _shape = decoder(_Line), decoder(_Shape)
 _KEY = re.compile("[0-9a-f]{64}")
 _NOT_RUN = re.compile("expired|cancel")
 # A line may name its error and give no HTTP status. These are the statuses that names stand for.
@@ -159,8 +165,7 @@ def read_result(
         response = _Response(200, outcome.message) if outcome.type == "succeeded" else None
         error = outcome.error or {"code": outcome.type}
     if response and response.status_code == 200 and (outcome or not error):
-        wires = ["anthropic"] if outcome else ["openai", "responses"]
-        return _answered(key, bytes(response.body), wires, price_of(key), secrets)
+        return _answered(key, bytes(response.body), bool(outcome), price_of(key), secrets)
 
     body = bytes(response.body) if response else b""
     if b"error" not in body and error:
@@ -170,6 +175,7 @@ def read_result(
     if _NOT_RUN.search(name):
         return Result(key, cause=name)
     if rejected := rejected_reply(body):
+        rejected.cost_usd = 0.0 if price_of(key) else None  # see `Usage.charge`
         return Result(key, rejected)
     status = next((_STATUSES[words] for words in _STATUSES if re.search(words, name)), 500)
     if response and response.status_code >= 400:
@@ -181,12 +187,11 @@ def read_result(
 
 
 def _answered(
-    key: bytes, body: bytes, wires: list[str], price: Price | None, secrets: list[str]
+    key: bytes, body: bytes, is_anthropic: bool, price: Price | None, secrets: list[str]
 ) -> Result:
-    for wire in wires:
-        try:
-            return Result(key, WIRES[wire].read(body, price), billed=True)
-        except NoReply:
-            continue
-    fault = classify(200, {}, body, secrets)
-    return Result(key, fault=fault, billed=True, cause=str(fault))
+    try:
+        wire = "anthropic" if is_anthropic else "responses" if _shape(body).output else "openai"
+        return Result(key, WIRES[wire].read(body, price), billed=True)
+    except NoReply:
+        fault = classify(200, {}, body, secrets)
+        return Result(key, fault=fault, billed=True, cause=str(fault))

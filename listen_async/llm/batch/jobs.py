@@ -19,6 +19,7 @@ from listen_async.llm.batch.api import BatchApi, NotFound, Status
 from listen_async.llm.batch.formats import BadLine, Result, read_result
 from listen_async.llm.batch.journal import BatchJob, Journal
 from listen_async.llm.batch.openai import OpenAIBatches
+from listen_async.llm.calls import REFUSALS
 from listen_async.llm.endpoint import Endpoint, redact
 from listen_async.llm.faults import Fault, Kind
 from listen_async.llm.outages import OUTAGE_WAIT_S
@@ -28,12 +29,12 @@ T = TypeVar("T")
 
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.05, 60
 _WAIT_SHARE = 0.15  # of the time waited so far, so that a job's end is noticed about this late
-_DOUBTS = 4  # tries before we believe that something is missing, or that an address is wrong
+_FEW_TRIES = 4  # before we believe that something is missing, or that an address is wrong
 # How long a job may take to appear in the provider's list after an error, or after no answer.
 _LISTED_AFTER_ERROR_S, _LISTED_AFTER_SILENCE_S = 2.0, 10.0
 _BYTES_PER_S = 2e6  # a large request takes longer to become a job
 _SURELY_LISTED_S = 3600
-_LASTING = (Kind.FATAL, Kind.INVALID, Kind.TOO_LONG, Kind.FILTERED)  # trying again will not help
+_PERMANENT = (*REFUSALS, Kind.FATAL, Kind.FILTERED)  # trying again will not help
 
 
 class Interrupted(Exception):
@@ -75,26 +76,26 @@ class Jobs:
 
     async def create(self, job: BatchJob, file: BinaryIO) -> None:
         """Give the job an id. After a `Fault`, `job.sent` is None if nothing can be running."""
-        doubt_s = 0.0
+        listed_after_s = 0.0
 
         async def attempt() -> None:
-            nonlocal doubt_s
-            if job.sent and await self._find(job, doubt_s):
+            nonlocal listed_after_s
+            if job.sent and await self._find(job, listed_after_s):
                 return
             job.uploads += 0 if job.file_id else 1
             self._journal.save(job)
             await self._api.prepare(job, file)
-            await self.pause(0)
+            await self.pause(0)  # the last chance for an interrupt to stop the job
             job.sent = time()
             self._journal.save(job)
             try:
                 job.id = await self._api.create(job, file)
             except Fault as fault:
-                refused = fault.kind in (*_LASTING, Kind.LIMIT, Kind.UNREACHABLE)
+                refused = fault.kind in (*_PERMANENT, Kind.LIMIT, Kind.UNREACHABLE)
                 if refused and not fault.maybe_billed:
                     job.sent = None
                 silent = fault.kind in (Kind.BROKEN, Kind.LATE)
-                doubt_s = _LISTED_AFTER_SILENCE_S if silent else _LISTED_AFTER_ERROR_S
+                listed_after_s = _LISTED_AFTER_SILENCE_S if silent else _LISTED_AFTER_ERROR_S
                 raise
             finally:
                 self._journal.save(job)
@@ -122,8 +123,15 @@ class Jobs:
         except NotFound:
             raise NotFound(Kind.FATAL, f"The provider has no batch job {job.id}.") from None
         results = await self._results(status)
-        if status.succeeded and not results:
-            raise NotFound(Kind.FATAL, f"The provider has no results for the batch job {job.id}.")
+        results = {key: results[key] for key in job.keys if key in results}
+        # Going on would pay for the missing replies again, and delete the file that has them.
+        delivered = sum(result.billed for result in results.values())
+        if 2 * delivered < status.succeeded and not cancel:
+            raise Fault(
+                Kind.FATAL,
+                f"The provider delivered only {delivered:,} of the {status.succeeded:,} replies of "
+                f"the batch job {job.id}. Try again later, or add --cancel-batch to give them up",
+            )
         job.outputs = status.outputs
         return status, results
 
@@ -143,9 +151,9 @@ class Jobs:
                 raise
 
     async def _results(self, status: Status) -> dict[bytes, Result]:
-        """By key. Replies that the provider counts and does not deliver are asked for again."""
+        """By key. They are downloaded again if there are fewer than the provider counts."""
         found: dict[bytes, Result] = {}
-        for tries in range(_DOUBTS):
+        for tries in range(_FEW_TRIES):
             for output in status.outputs:
                 with suppress(NotFound):  # providers keep results for about a month
                     found |= await self._retrying(partial(self._download, output))
@@ -171,11 +179,14 @@ class Jobs:
                 raise Fault(Kind.BROKEN, "The provider sent something other than the job's results")
         return found
 
-    async def _find(self, job: BatchJob, doubt_s: float) -> bool:
-        """Set the job's id, or else note that it was never made."""
-        began, doubt_s = monotonic(), doubt_s and doubt_s + job.size / _BYTES_PER_S
+    async def _find(self, job: BatchJob, listed_after_s: float) -> bool:
+        """Set the job's id. If the provider's list still lacks the job after `listed_after_s`, it
+        was never made, and the result is False."""
+        if listed_after_s:
+            listed_after_s += job.size / _BYTES_PER_S
+        began = monotonic()
         while job.sent and not job.id:
-            is_late = monotonic() - began >= doubt_s
+            is_late = monotonic() - began >= listed_after_s
             candidates = await self._retrying(partial(self._api.candidates, job))
             for candidate in candidates:
                 if self._api.labels_jobs:
@@ -199,7 +210,8 @@ class Jobs:
         patience_s: float = math.inf,
         is_creating: bool = False,
     ) -> T:
-        began, tries, doubts = monotonic(), 0, 0
+        """Repeat a call until it succeeds, cannot succeed, or has failed for `patience_s`."""
+        began, tries, misses = monotonic(), 0, 0
         given = self._endpoint.model.outage_wait
         patience_s = min(OUTAGE_WAIT_S if given is None else given, patience_s)
         while True:
@@ -209,13 +221,13 @@ class Jobs:
             except Fault as fault:
                 self._reached = self._reached or fault.kind is not Kind.UNREACHABLE
                 if isinstance(fault, NotFound) or not self._reached:
-                    if (doubts := doubts + 1) >= _DOUBTS:
+                    if (misses := misses + 1) >= _FEW_TRIES:
                         raise
-                elif fault.kind in _LASTING or (is_creating and is_queue_full(fault)):
+                elif fault.kind in _PERMANENT or (is_creating and is_queue_full(fault)):
                     raise
-                elif tries >= _DOUBTS and (waited := monotonic() - began) > patience_s:
+                elif tries >= _FEW_TRIES and (waited := monotonic() - began) > patience_s:
                     raise Fault(Kind.FATAL, f"{fault} (tried for {duration(waited)})") from None
-                if tries >= _DOUBTS:
+                if tries >= _FEW_TRIES:
                     self.tell(f"Trying {self._endpoint.name} again. {fault}")
                 backoff = min(_FIRST_WAIT_S * 2 ** min(tries, 20), _LONGEST_WAIT_S / 2)
                 await self.pause(max(backoff, min(fault.wait or 0, patience_s)))

@@ -13,6 +13,7 @@ from msgspec import DecodeError, Struct, field, json
 
 from listen_async.errors import BadInput
 from listen_async.files import replacing
+from listen_async.llm.calls import Call
 from listen_async.validation import check_version
 
 FORMAT = 1
@@ -26,7 +27,7 @@ class BatchJob(Struct, kw_only=True, eq=False):
     route: str = ""  # the API that answers them, where the provider must be told
     size: int = 0  # of its file, in bytes
     worst_usd: float = 0.0
-    dearest_usd: float = 0.0  # the highest worst case of one request
+    worst_request_usd: float = field(default=0.0, name="dearest_usd")  # of any one request
     caps_lowered: bool = False  # whether any request has a lower output cap than usual
     uploads: int = 0  # tries at uploading its file, each of which may have left a copy
     file_id: str | None = None
@@ -36,6 +37,12 @@ class BatchJob(Struct, kw_only=True, eq=False):
     id: str | None = None
     stored: bool = False  # its results are in the cache, and only its files are left to delete
     outputs: list[str] = field(default_factory=list)  # where its results are
+
+    def add(self, key: bytes, call: Call) -> None:
+        self.keys.append(key)
+        self.worst_usd += call.worst_usd
+        self.worst_request_usd = max(self.worst_request_usd, call.worst_usd)
+        self.caps_lowered |= call.cap_lowered
 
     @property
     def may_be_running(self) -> bool:

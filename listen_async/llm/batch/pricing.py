@@ -29,9 +29,15 @@ def for_batch(endpoint: Endpoint) -> Endpoint:
     return replace(endpoint, provider=provider, model=model, price=price)
 
 
+def price_notes(endpoint: Endpoint) -> list[str]:
+    """What the user should hear if the endpoint's price is not a known batch rate."""
+    _, note = batch_price(endpoint.model.name, endpoint.model.price)
+    return [note] if note else []
+
+
 @cache
 def batch_price(name: str, given: tuple[float, float] | None) -> tuple[Price | None, str]:
-    """The price, and what the user should hear if it is not a known batch rate."""
+    """The price, and a note if it is not a known batch rate."""
     prefix, _, model_id = name.partition("/")
     if given:
         return Price.given(*given), (

@@ -19,7 +19,9 @@ _MOST_JOBS = 100
 _MOST_IDLE_REFUSALS = 3  # of a single request by an empty queue, after which it will never fit
 
 
-class Sizes:
+class SizeLimits:
+    """They start unknown, shrink with each refusal, and grow again as jobs succeed."""
+
     def __init__(self, jobs: Jobs) -> None:
         self._jobs = jobs
         self._most_lines = sys.maxsize
@@ -29,19 +31,22 @@ class Sizes:
         self._refused_since: float | None = None
         self._idle_refusals = 0
 
-    def limit(self, form: Format) -> Format:
-        return replace(form, most_lines=min(form.most_lines, self._most_lines))
+    def limit(self, file_format: Format) -> Format:
+        return replace(file_format, most_lines=min(file_format.most_lines, self._most_lines))
 
-    def passed(self) -> None:
+    def grow(self) -> None:
         """A job has run. Other jobs may have left the queue meanwhile, so try a little more."""
         self.most_tokens = min(self.most_tokens * _GROWTH, self._stated_tokens)
         self.most_jobs, self._refused_since, self._idle_refusals = _MOST_JOBS, None, 0
 
     async def shrink(self, fault: Fault, lines: int, tokens: float, alone: bool) -> bool:
-        """Learn from a refused job. False if its size was not the cause, and raises if no size
-        will do. With it we would have had `tokens` queued; `alone` means in no other job."""
+        """Learn from a refused job. False if its size was not the cause. Raises if no size fits.
+
+        `tokens` is what we would have had in the queue with this job, and `alone` says that we have
+        no other job there.
+        """
         if is_queue_full(fault):
-            await self._wait_for_room(fault, tokens, smallest=lines == 1 and alone)
+            await self._wait_for_queue(fault, tokens, smallest=lines == 1 and alone)
             return True
         named = fault.kind is Kind.INVALID and _TOO_LARGE.search(str(fault))
         if not (named or fault.kind is Kind.TOO_LONG):
@@ -52,7 +57,7 @@ class Sizes:
         self._most_lines = min(self._most_lines, (lines + 1) // 2)
         return True
 
-    async def _wait_for_room(self, fault: Fault, tokens: float, smallest: bool) -> None:
+    async def _wait_for_queue(self, fault: Fault, tokens: float, smallest: bool) -> None:
         if stated := _STATED.search(str(fault)):
             self._stated_tokens = _MARGIN * int(stated[1].replace(",", ""))
         # Below the stated limit, either our count is low or other people's jobs fill the queue.

@@ -1,14 +1,14 @@
 """Gathers requests into waves, and sees each wave's jobs through.
 
 A wave is every request that the replicates can make before any of them gets a reply. It becomes
-one job, or several where the provider's limits or the budget demand that, and the next wave begins
-when all of them have ended.
+one job, or several where the provider's limits demand that, and the next wave begins when all of
+them have ended. Requests that the budget cannot cover yet are left for the next wave.
 """
 
 import asyncio
 import math
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine
 from itertools import accumulate
 from tempfile import TemporaryFile
 from time import monotonic
@@ -21,10 +21,10 @@ from listen_async.engine.options import SweepOptions
 from listen_async.engine.replicate import Replicate
 from listen_async.llm.batch.account import Account
 from listen_async.llm.batch.api import NotFound, Status
-from listen_async.llm.batch.formats import Writer
+from listen_async.llm.batch.formats import Result, Writer
 from listen_async.llm.batch.jobs import Interrupted, Jobs
 from listen_async.llm.batch.journal import BatchJob, Journal
-from listen_async.llm.batch.sizes import Sizes
+from listen_async.llm.batch.sizes import SizeLimits
 from listen_async.llm.budget import Budget
 from listen_async.llm.cache import Cache
 from listen_async.llm.endpoint import Endpoint
@@ -56,20 +56,22 @@ class Batch(Backend):
         payer, self._cancel = Account(options.folder).open(), options.cancel_batch
         self._journal = Journal(cache.path)
         self._charges = Charges(payer, budget, self._journal, cache, usage, save)
-        self._lines = Lines(endpoint, profile, cache, usage, self._halt)
+        self._lines = Lines(endpoint, profile, cache, budget, usage, self._halt)
         self._unsent: deque[Line] = deque()  # of this wave
+        self._lower_caps = False  # the budget cannot cover those at their full output caps
+        self._budget_ran_out = False  # in packing the last job
         self._running: dict[asyncio.Task[None], float] = {}  # each job's task, and its tokens
         self._finished: dict[BatchJob, int] = {}  # how far each job that we wait for has got
         self._waves = 0
         self._halted, self._closed = self._cancel, False
         self._work = asyncio.Event()
-        # These come first, since replicates are admitted by what they leave of the budget.
+        # The jobs of earlier commands are charged before any replicate is admitted to the budget.
         own = [job for job in self._journal.jobs(endpoint.source) if job.payer == payer]
         self._inherited = list(filter(self._journal.claim, own))
         for job in self._inherited:
             self._charges.take_over(job)
         self._jobs = Jobs(endpoint, self._journal, self._tell)
-        self._sizes = Sizes(self._jobs)
+        self._sizes = SizeLimits(self._jobs)
 
     @property
     def capacity(self) -> float:
@@ -119,45 +121,55 @@ class Batch(Backend):
                 earlier.setdefault(job.label, job)
         async with asyncio.TaskGroup() as self._wave_tasks:
             for job in earlier.values():
-                held = [self._lines.as_sent(lines.pop(k), job) for k in job.keys if k in lines]
-                self._begin(job, held, self._resume(job, held))
+                sent = self._lines.take_sent(job, lines)
+                self._begin(job, sent, self._resume(job, sent))
             self._enqueue(list(lines.values()))
-            while self._running or (self._unsent and not self._halted):
-                if self._unsent and not self._halted and self._pack():
-                    await asyncio.sleep(0)
-                elif self._running:
-                    await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
-                else:
-                    await self._wait_for_budget()
-        while self._unsent:
-            self._unsent.popleft().end()
+            await self._send_all()
+        left, self._unsent = self._unsent, deque()
+        if self._halted:
+            for line in left:
+                line.end()
+        else:
+            self._lines.next_wave = {
+                line.request.key: line for line in left
+            } | self._lines.next_wave
+
+    async def _send_all(self) -> None:
+        while self._running or (self._unsent and not self._halted):
+            if self._unsent and not self._halted and self._pack():
+                await asyncio.sleep(0)
+            elif self._running:
+                await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
+                if self._budget_ran_out and not self._running:
+                    return  # a job can take a day, so the rest do not get one to themselves
+            else:
+                await self._wait_for_budget()
 
     def _enqueue(self, lines: list[Line]) -> None:
         """Send them in this wave, unless another job has put their replies in the cache."""
         self._unsent.extend(self._lines.not_cached(lines))
         lines.clear()
+        if self._budget.cap < math.inf:
+            totals = accumulate(self._lines.prepare(line).worst_usd for line in self._unsent)
+            self._lower_caps = not all(map(self._budget.fits, totals))
 
     def _pack(self) -> bool:
         """Start a job with as many of the unsent requests as fit. False if none does."""
         if len(self._running) >= self._sizes.most_jobs:
             return False
-        form = self._sizes.limit(self._lines.format(self._unsent[0]))
+        file_format = self._sizes.limit(self._lines.format(self._unsent[0]))
         file, lines = TemporaryFile(), list[Line]()  # noqa: SIM115 (the job's task closes it)
-        writer, tokens = Writer(file, form), sum(self._running.values())
-        job = BatchJob(payer=self._charges.payer, keys=[], route=form.route)
-        worsts = accumulate(map(self._lines.worst_usd, self._unsent))
-        tight = self._budget.cap < math.inf and not all(map(self._budget.fits, worsts))
+        writer, tokens = Writer(file, file_format), sum(self._running.values())
+        job = BatchJob(payer=self._charges.payer, keys=[], route=file_format.route)
         while self._unsent:
-            body = self._lines.body(line := self._unsent[0], lower_cap=tight)
-            if tokens + line.tokens > self._sizes.most_tokens and (lines or self._running):
+            call = self._lines.prepare(line := self._unsent[0], lower_cap=self._lower_caps)
+            self._budget_ran_out = not self._budget.fits(job.worst_usd + call.worst_usd)
+            if tokens + line.input_tokens > self._sizes.most_tokens and (lines or self._running):
                 break
-            worst = job.worst_usd + line.worst_usd
-            if not (self._budget.fits(worst) and writer.add(line.request.key, body)):
+            if self._budget_ran_out or not writer.add(line.request.key, call.body):
                 break
-            tokens += line.tokens
-            job.worst_usd, job.dearest_usd = worst, max(job.dearest_usd, line.worst_usd)
-            job.caps_lowered |= line.cap_lowered
-            job.keys.append(line.request.key)
+            tokens += line.input_tokens
+            job.add(line.request.key, call)
             lines.append(self._unsent.popleft())
         if not lines:
             file.close()
@@ -170,14 +182,15 @@ class Batch(Backend):
 
     async def _wait_for_budget(self) -> None:
         """Not even one request fits, but another model's jobs may yet give money back."""
-        worst = self._unsent[0].worst_usd
+        self._lower_caps = True
+        worst = self._lines.prepare(self._unsent[0], lower_cap=True).worst_usd
         if await self._budget.reserve(worst):
             self._budget.settle(worst, 0)
         else:
             self._usage.over_budget = self._halted = True
 
     def _begin(self, job: BatchJob, lines: list[Line], steps: Coroutine[Any, Any, None]) -> None:
-        """Run a job's steps in a task. They empty `lines` once they have seen to them."""
+        """Run a job's steps in a task. Whatever they leave in `lines` ends unanswered."""
 
         async def run() -> None:
             try:
@@ -194,7 +207,7 @@ class Batch(Backend):
                 line.end()
 
         task = self._wave_tasks.create_task(run())
-        self._running[task] = sum(line.tokens for line in lines)
+        self._running[task] = sum(line.input_tokens for line in lines)
 
     async def _send(self, job: BatchJob, lines: list[Line], file: BinaryIO, tokens: float) -> None:
         """`tokens` are those of this job and of the others that we have running."""
@@ -212,6 +225,7 @@ class Batch(Backend):
             await self._follow(job, lines, tokens, is_new=True)
 
     async def _resume(self, job: BatchJob, lines: list[Line]) -> None:
+        """Go on with a job that another command has begun."""
         if job not in self._charges.open:
             began = monotonic()
             while not self._journal.claim(job):
@@ -229,11 +243,12 @@ class Batch(Backend):
 
     async def _follow(self, job: BatchJob, lines: list[Line], tokens: float, is_new: bool) -> None:
         """Wait for a job, and take its results."""
-        was_wanted = is_new  # a job that was cancelled before this command began is made up for
+        # Cancelling a job under this command stops it. An earlier cancellation must not.
+        seen_running = is_new
 
         def watch(status: Status) -> None:
-            nonlocal was_wanted
-            was_wanted = was_wanted or not status.cancelled
+            nonlocal seen_running
+            seen_running = seen_running or not status.cancelled
             self._finished[job] = status.finished
             total = sum(len(one.keys) for one in self._finished)
             self._tell(
@@ -248,19 +263,21 @@ class Batch(Backend):
                 advice = "Use the key that it was made with, or add --cancel-batch to give it up"
                 raise Fault(Kind.FATAL, f"{missing} {advice}") from None
             self._usage.note(f"{missing} It has been given up.")
-            return await self._close(job, unconfirmed=job.worst_usd)
+            return await self._close(job, succeeded=len(job.keys))
         if status.error and not results:
             await self._close(job)
             if not await self._resize(status.error, lines, tokens):
                 self._lines.fail(lines, status.error)
             return None
-        self._sizes.passed()
+        self._sizes.grow()
         if self._cancel:
-            done = f"{status.succeeded:,} of its {count(len(job.keys), 'request')}"
+            kept = sum(result.reply is not None for result in results.values())
+            done = f"{kept:,} of its {count(len(job.keys), 'request')}"
             self._usage.note(f"The batch job {job.id} has ended, with {done} answered and kept.")
-        elif status.cancelled and was_wanted:
+        elif status.cancelled and seen_running:
             self._halt(f"Its batch job {job.id} was cancelled. Run this again to send the rest")
-        return await self._close(job, *self._lines.take(job, lines, results, status))
+        self._lines.answer(job, lines, results)
+        return await self._close(job, results.values(), status.succeeded)
 
     async def _resize(self, fault: Fault, lines: list[Line], tokens: float) -> bool:
         """If a job was refused for its size, send its requests again in smaller ones."""
@@ -269,8 +286,10 @@ class Batch(Backend):
             self._enqueue(lines)
         return shrunk
 
-    async def _close(self, job: BatchJob, cost: float = 0, unconfirmed: float = 0) -> None:
-        self._charges.settle(job, cost, unconfirmed)
+    async def _close(
+        self, job: BatchJob, results: Collection[Result] = (), succeeded: int = 0
+    ) -> None:
+        self._charges.settle(job, results, succeeded)
         try:
             await self._jobs.delete(job)
         except Fault as fault:
@@ -281,8 +300,7 @@ class Batch(Backend):
     def _halt(self, cause: str) -> None:
         """Send nothing more. The jobs that are running are still waited for."""
         if not self._halted or self._cancel:
-            name = self._endpoint.model.entry
-            self._usage.problems.append(f"{name} was stopped. {cause.rstrip('.')}.")
+            self._usage.stopped(self._endpoint.model.entry, cause)
         self._halted = True
 
     def _tell(self, notice: str) -> None:
