@@ -130,7 +130,7 @@ class Session(BaseSession):
 
     async def select(self, table: Any = None, preference: str = "", **options: Any) -> Selection:
         """As `select_async`."""
-        for name in options.keys() & options_of(SessionOptions):
+        if name := min(options.keys() & options_of(SessionOptions), default=""):
             raise BadInput(f"All the selections of a session share `{name}`. Give it to Session().")
         given = self._defaults | options | {"table": table, "preference": preference}
         return await (await in_thread(SelectJob, given, self._tables)).run(self)

@@ -21,7 +21,7 @@ from listen_async.errors import BadInput
 from listen_async.files import replacing
 from listen_async.tables import arrays
 from listen_async.tables.table import Table
-from listen_async.validation import check_version, read_text
+from listen_async.validation import check_version, convert, read_text
 
 FORMAT = "listen-async decision"
 VERSION = 1
@@ -145,11 +145,7 @@ def read(path: Path) -> Decision:
             "applied with --rubric."
         )
     check_version(data.get("version"), VERSION, path)
-    try:
-        decision = msgspec.convert(data, Decision)
-    except msgspec.ValidationError as error:
-        part = str(error).rpartition("`$.")[2].strip("`") if "`$." in str(error) else "a key"
-        raise BadInput(f"{path} is damaged: {part} is missing or has the wrong form.") from None
+    decision = convert(data, Decision, f"{path} is damaged")
     count = len(decision.rows) / 8
     rows = [*decision.shortlist, *decision.groups, *decision.unfit]
     if not (count.is_integer() and decision.identity) or any(one.item >= count for one in rows):

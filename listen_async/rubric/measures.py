@@ -41,19 +41,16 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 def choose(word: str, known: Collection[str], what: str, advice: str = "") -> list[str]:
     """The spellings of `word` in `known`, the exact one first, or an error with the options."""
     folded = word.strip().casefold()
-    found = sorted((name for name in known if name.casefold() == folded), key=word.__ne__)
-    if not found:
-        joined = [
-            name for name in known if _JOINT.sub(" ", name.casefold()) == _JOINT.sub(" ", folded)
-        ]
-        if len(joined) == 1:
-            return joined
-        options = ", ".join(repr(name[:80]) for name in islice(known, 40))
-        raise Unusable(
-            f"{word[:80]!r} is not {what}.{suggest(word, islice(known, 2000))} "
-            f"The options: {options}{' and more' if len(known) > 40 else ''}.{advice}"
-        )
-    return found
+    if found := [name for name in known if name.casefold() == folded]:
+        return sorted(found, key=lambda name: name != word)
+    spaced = _JOINT.sub(" ", folded)
+    if len(found := [name for name in known if _JOINT.sub(" ", name.casefold()) == spaced]) == 1:
+        return found
+    options = ", ".join(repr(name[:80]) for name in islice(known, 40))
+    raise Unusable(
+        f"{word[:80]!r} is not {what}.{suggest(word, islice(known, 2000))} "
+        f"The options: {options}{' and more' if len(known) > 40 else ''}.{advice}"
+    )
 
 
 class Measures:

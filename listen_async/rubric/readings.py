@@ -86,6 +86,7 @@ class Answers:
         self, ask: Ask, table: Table, readings: Readings, unread_in: Column | None = None
     ) -> None:
         self.ask, self.unread_in = ask, unread_in
+        self.ambiguity = unread_in.ambiguity if unread_in else ""
         self._columns = [table[name].cells for name in ask.columns]
         self._size = len(table)
         self._known = readings.get(ask, {})
@@ -136,7 +137,7 @@ class Answers:
             filled = reduce(np.logical_or, (arrays.sizes(cells) > 0 for cells in self._columns))
             rows = ALL if filled.all() else np.flatnonzero(filled)
         places[rows] = -1
-        if self._known and not (self.unread_in and self.unread_in.ambiguity):
+        if self._known and not self.ambiguity:
             found = pc.index_in(
                 self.joined(rows), arrays.strings(map(_SEPARATOR.join, self._known))
             )

@@ -126,7 +126,7 @@ def test_a_decision_of_version_1_opens_whole():
     [
         ({"version": 2}, "Upgrade"),
         ({"format": None}, "not a saved decision"),
-        ({"shortlist": []}, "damaged: shortlist"),
+        ({"shortlist": []}, "damaged: `shortlist`"),
         ({"rows": "AAAA"}, "damaged"),
     ],
 )

@@ -122,9 +122,8 @@ class LazySearch:
         size = self._size if self._waves else _FIRST_ROWS
         # Each wave is as large as all before it, so a search wastes half of its calls at most.
         calls = max(sum(self._waves), len(self._waves) + 1)
-        wave = self._unread(
-            distinct(np.concatenate([np.array(also, np.intp), rivals])), size, calls
-        )
+        rows = distinct(np.concatenate([np.array(also, np.intp), rivals]))
+        wave = self._unread(rows, size, calls)
         if wave:
             self._waves.append(min(calls, len(wave)))
         else:
@@ -137,7 +136,7 @@ class LazySearch:
         return wave[: max(self.task.read_limit - self._calls, 0)]
 
     def _unread(self, rows: Indices, size: int, calls: int) -> list[Batch]:
-        readable = (one for one in self.scores.rules.answers if not _ambiguity(one))
+        readable = (one for one in self.scores.rules.answers if not one.ambiguity)
         wanted = {source: source.unknown[rows] for source in readable}
         return reading_batches(self.task, rows, wanted, size, calls, self._given_up)
 
@@ -213,11 +212,7 @@ class LazySearch:
 
     @staticmethod
     def _refuse_ambiguity(sources: Sequence[Answers], rivals: Indices) -> None:
+        """No model can settle a column that has two plausible meanings. Only the user can."""
         for source in sources:
-            if _ambiguity(source) and source.unknown[rivals].any():
-                raise BadInput(_ambiguity(source))
-
-
-def _ambiguity(source: Answers) -> str:
-    """No reader can settle a column that has two plausible readings. Only the user can."""
-    return source.unread_in.ambiguity if source.unread_in else ""
+            if source.ambiguity and source.unknown[rivals].any():
+                raise BadInput(source.ambiguity)
