@@ -2,27 +2,26 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from listen_async.errors import BadInput
 from listen_async.tables import arrays, dates, decimals, labels, numbers
-from listen_async.tables.amounts import Parser
 from listen_async.tables.context import Ambiguous, Context, Parsed, TableContext
 from listen_async.tables.grid import RawColumn, quoted
+from listen_async.tables.parser import Parser
 from listen_async.tables.parts import parts
 from listen_async.tables.shapes import Shapes
 from listen_async.tables.table import Column, Kind
 from listen_async.tables.units import FIGURE
 
-Reader = Callable[[Shapes, Context], Parsed]
 Found = Parsed | dict[str, Parsed]  # the column's own values, or only parts of its cells
 
 MAX_VARIED = 5_000  # Differently worded cells are parsed one by one, so more would be slow.
 
 _LABELS = ("category", "text", "id", "label")
+_NUMBERS = ("number", *decimals.STYLES)
 _DATE_HEADER = r"\b(date|datum|fecha)\b"
 _EARLIEST_SERIAL = 20_000  # a spreadsheet's number for a day in 1954
 
@@ -36,10 +35,9 @@ def read_column(
     texts = sample.to_pylist()
     context = Context(raw, forced, table)
     context.forced = forced or labels.identifier_kind(cells, texts, context)
+    numeric = texts and context.forced not in _LABELS
     with np.errstate(all="ignore"):
-        found = (
-            {} if context.forced in _LABELS or not texts else _read_values(cells, sample, context)
-        )
+        found = _read_values(cells, sample, context) if numeric else {}
     if isinstance(found, Parsed):
         column, notes, found = _column(name, cells, found), found.notes, found.parts
     elif forced and forced not in _LABELS and not (found and forced in decimals.STYLES):
@@ -82,33 +80,32 @@ def _read_values(cells: pa.Array, sample: pa.Array, context: Context) -> Found:
             days = dates.from_serials(parsed)
             if days.count == parsed.count:
                 return days
-        if forced in (None, "number", *decimals.STYLES):
+        if forced in (None, *_NUMBERS):
             return parsed if parsed.count else {}
+    read: Callable[[Parser], Found] = _try_readers
     # A sample shows that a long column is text, which saves parsing all of it.
     if len(cells) > 2 * len(sample) and not forced:
-        few = Shapes(sample)
-        parse = Parser(few, context)
-        found = _try_readers(few, context, parse)
-        if few.filled and isinstance(found, dict):
-            varied = len(few) > 0.9 * len(sample)
+        few = Parser(Shapes(sample), context)
+        if few.shapes.filled and isinstance(found := _try_readers(few), dict):
+            varied = len(few.shapes) > 0.9 * len(sample)
             if not found or (varied and len(cells) > MAX_VARIED):
                 return {}
-            if varied and found.keys() == parts(few, context, parse).keys():
-                return parts(shapes := Shapes(cells), context, Parser(shapes, context))
-    return _try_readers(shapes := Shapes(cells), context, Parser(shapes, context))
+            if varied and found.keys() == parts(few).keys():
+                read = parts
+    return read(Parser(Shapes(cells), context))
 
 
-def _try_readers(shapes: Shapes, context: Context, parse: Parser) -> Found:
+def _try_readers(parser: Parser) -> Found:
     """The result of the first reader that explains the column, or else the parts of its cells."""
-    quantities = partial(numbers.quantities, parse=parse)
-    readers: tuple[Reader, ...] = (numbers.yes_no, dates.dates_or_times, quantities)
-    if context.forced in ("number", *decimals.STYLES):
-        readers = (quantities, numbers.yes_no)
+    shapes, context = parser.shapes, parser.context
+    readers = [numbers.yes_no, dates.dates_or_times, numbers.quantities]
+    if context.forced in _NUMBERS:
+        readers = [numbers.quantities, numbers.yes_no]
     elif context.forced:
-        readers = (dates.dates_or_times,)
+        readers = [dates.dates_or_times]
     for reader in readers:
         try:
-            parsed = reader(shapes, context)
+            parsed = reader(parser)
         except Ambiguous as error:
             if not (context.forced or _mostly_figures(shapes)):
                 continue
@@ -119,28 +116,26 @@ def _try_readers(shapes: Shapes, context: Context, parse: Parser) -> Found:
         for one in (parsed, *parsed.parts.values()):
             if one is parsed or one.count == parsed.count:
                 one.unread = np.flatnonzero(~np.isfinite(one.values) & ~shapes.empty)
-        if reader is quantities and not (context.forced or parsed.ambiguity):
-            return _parts_instead(parsed, shapes, context, parse) or parsed
+        if reader is numbers.quantities and not (context.forced or parsed.ambiguity):
+            return _parts_instead(parsed, parser) or parsed
         return parsed
-    return parts(shapes, context, parse)
+    return parts(parser)
 
 
-def _parts_instead(
-    parsed: Parsed, shapes: Shapes, context: Context, parse: Parser
-) -> dict[str, Parsed]:
+def _parts_instead(parsed: Parsed, parser: Parser) -> dict[str, Parsed]:
     """The parts, if the cells are descriptions or if parts explain the unread ones.
 
     An example of the latter is "5000 mAh | 33W" among cells such as "5000 mAh".
     """
     figures = [
         shape.rows
-        for shape in shapes
+        for shape in parser.shapes
         if np.isnan(parsed.values[shape.rows[0]]) and FIGURE.match(shape.text)
     ]
-    mixed = parts(shapes, context, parse) if figures or parsed.incidental else {}
+    mixed = parts(parser) if figures or parsed.incidental else {}
     for part in mixed.values():
         gained = sum(int(np.isfinite(part.values[rows]).sum()) for rows in figures)
-        if part.count >= parsed.count + gained and gained >= max(2, shapes.filled / 50):
+        if part.count >= parsed.count + gained and gained >= max(2, parser.shapes.filled / 50):
             return mixed
     if parsed.incidental:
         return parsed.parts or mixed or {parsed.unit or "number": parsed}

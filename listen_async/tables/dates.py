@@ -13,6 +13,7 @@ from listen_async.tables import locales
 from listen_async.tables.arrays import Floats
 from listen_async.tables.context import Context, Parsed
 from listen_async.tables.grid import quoted
+from listen_async.tables.parser import Parser
 from listen_async.tables.shapes import Shape, Shapes
 from listen_async.tables.units import LETTER, known_unit
 
@@ -81,7 +82,8 @@ class _Date(Struct):
     short_year: bool
 
 
-def dates_or_times(shapes: Shapes, context: Context) -> Parsed:
+def dates_or_times(parser: Parser) -> Parsed:
+    shapes, context = parser.shapes, parser.context
     dates, times, undated = [], shapes.blank(), 0
     foreign = _foreign_months(shapes)
     # Words that every cell starts with, such as "Released", may be a label or else a month.

@@ -15,7 +15,7 @@ from pyarrow import csv as arrow_csv
 from listen_async.errors import BadInput
 from listen_async.tables import arrays
 from listen_async.tables.grid import MAX_BYTES, Grid, RawColumn, check_size
-from listen_async.tables.layout import HEAD, find_header
+from listen_async.tables.header import HEAD, find_header
 
 _SEPARATOR_HINT = re.compile(rb'"?sep=([ -~\t])"?[,;]*(?=[\r\n])')
 _NUMBER = re.compile(r"[^\w,]{0,2}[0-9]+(?:(?:,[0-9]{3})*(?:\.[0-9]+)?|,[0-9]{1,2})[^\w,]{0,2}")

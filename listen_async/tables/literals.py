@@ -7,10 +7,10 @@ from contextlib import suppress
 import numpy as np
 
 from listen_async.tables import arrays, dates, decimals, locales, numbers, units
-from listen_async.tables.amounts import Parser
 from listen_async.tables.context import Ambiguous, Context, TableContext
 from listen_async.tables.grid import Grid, RawColumn
 from listen_async.tables.measure import convert
+from listen_async.tables.parser import Parser
 from listen_async.tables.shapes import Shapes
 from listen_async.tables.table import Column
 
@@ -31,10 +31,10 @@ def read_literal(text: str, column: Column) -> float | None:
     return float(found) if np.isfinite(found) else None
 
 
-def _prepare(cells: list[str], name: str, forced: str) -> tuple[Shapes, Context]:
+def _parser(cells: list[str], name: str, forced: str) -> Parser:
     raw = RawColumn(name, arrays.strings(cells))
     table = TableContext(Grid([raw], np.arange(len(cells))))
-    return Shapes(raw.cells), Context(raw, forced, table)
+    return Parser(Shapes(raw.cells), Context(raw, forced, table))
 
 
 def _date_or_time(text: str, column: Column, cells: list[str], values: arrays.Floats) -> float:
@@ -42,7 +42,7 @@ def _date_or_time(text: str, column: Column, cells: list[str], values: arrays.Fl
 
     def read(kind: str) -> tuple[float, bool]:
         with suppress(Ambiguous):
-            parsed = dates.dates_or_times(*_prepare([*cells, text], column.name, kind))
+            parsed = dates.dates_or_times(_parser([*cells, text], column.name, kind))
             if parsed.kind == column.kind:
                 return parsed.values[-1], np.array_equal(parsed.values[:-1], values)
         return np.nan, False
@@ -62,16 +62,15 @@ def _number(text: str, column: Column, cells: list[str], values: arrays.Floats) 
     # The text is parsed beside a made-up cell that states the column's unit, and whose long number
     # gives it a shape of its own. The column's real cells show what ambiguous words mean.
     written = cells if column.part_of is None else []
-    shapes, context = _prepare([text, f"1.0000001 {column.unit}", *written], column.name, "number")
+    parser = _parser([text, f"1.0000001 {column.unit}", *written], column.name, "number")
+    shapes = parser.shapes
     if len(shapes) < 2 or shapes[0].rows[0]:
         return np.nan
-    parse = Parser(shapes, context)
     if not re.search("[0-9]", shapes[0].text):
-        if column.unit == "yes/no":
-            return float(numbers.yes_no(shapes, context).values[0])
+        reader = numbers.yes_no if column.unit == "yes/no" else numbers.quantities
         unlimited = text.strip().lower() in units.UNLIMITED
-        return np.nan if unlimited else float(numbers.quantities(shapes, context, parse).values[0])
-    amount, own = parse(shapes[0]), parse(shapes[1])
+        return np.nan if unlimited else float(reader(parser).values[0])
+    amount, own = parser.parse(shapes[0]), parser.parse(shapes[1])
     if not (amount and own) or amount.modifiers or amount.several:
         return np.nan
     if amount.label and not any(cell.startswith(amount.label) for cell in cells):

@@ -1,21 +1,17 @@
 """A column's amounts, brought to one currency, unit and period."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
 from listen_async.tables import decimals, locales
-from listen_async.tables.amounts import HARMLESS, Amount
+from listen_async.tables.amounts import HARMLESS, Amount, count_rows
 from listen_async.tables.arrays import Floats
 from listen_async.tables.context import Context, Parsed
 from listen_async.tables.shapes import Shapes
 from listen_async.tables.units import BARE, PERIODS, UNITS, Unit, known_unit
-
-T = TypeVar("T")
 
 _FLOOR = (
     r"floor|stor[e]?y|level|stock|geschoss|[eé]tage|piso|planta|piano|andar|pi[eę]tro|verdieping"
@@ -108,13 +104,6 @@ def _total(amount: Amount, unit: Unit, per: Unit, style: str) -> Floats:
     if amount.per not in (BARE, per):
         total = total * amount.per.scale / per.scale
     return -total if amount.negative else total
-
-
-def count_rows(amounts: Iterable[Amount], key: Callable[[Amount], T]) -> Counter[T]:
-    counts: Counter[T] = Counter()
-    for amount in amounts:
-        counts[key(amount)] += len(amount.shape.rows)
-    return counts
 
 
 def _in_light_of_others(amounts: Sequence[Amount]) -> list[Amount]:

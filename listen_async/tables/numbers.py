@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from listen_async.patterns import pattern
 from listen_async.tables import arrays, decimals, units
-from listen_async.tables.amounts import Amount, Parser
+from listen_async.tables.amounts import Amount, count_rows
 from listen_async.tables.context import Context, Parsed
-from listen_async.tables.measure import count_rows, measure, strange_word
+from listen_async.tables.measure import measure, strange_word
+from listen_async.tables.parser import Parser
 from listen_async.tables.parts import is_prose, parts
 from listen_async.tables.ranges import parse_range, parse_sum
 from listen_async.tables.shapes import Shape, Shapes
@@ -47,7 +48,8 @@ def bare_numbers(cells: pa.Array, sample: pa.Array, context: Context) -> Parsed 
     return Parsed("number", values)
 
 
-def yes_no(shapes: Shapes, context: Context) -> Parsed:
+def yes_no(parser: Parser) -> Parsed:
+    shapes = parser.shapes
     values = shapes.blank()
     for shape in shapes:
         if (word := shape.text.lower()) in units.YES or word in units.NO:
@@ -57,14 +59,15 @@ def yes_no(shapes: Shapes, context: Context) -> Parsed:
     return Parsed("number", values, "yes/no")
 
 
-def quantities(shapes: Shapes, context: Context, parse: Parser) -> Parsed:
+def quantities(parser: Parser) -> Parsed:
     """Reads each cell as one quantity, and brings them all to one scale."""
+    shapes, context = parser.shapes, parser.context
     ranks = context.named(r"rank|place|^pos")
 
     def read(shape: Shape) -> Amount | None:
         tied = re.match("T-?", shape.text) if ranks else None  # "T3" is a shared third place.
-        whole = parse_range(shape, parse) or parse_sum(shape, parse)
-        return whole or parse(shape, tied.end() if tied else 0)
+        whole = parse_range(shape, parser) or parse_sum(shape, parser)
+        return whole or parser.parse(shape, tied.end() if tied else 0)
 
     figures = [shape for shape in shapes if re.search("[0-9¼-¾⅓⅔⅛]", shape.text)]
     skipped = not figures or _are_pairs(shapes, context) or is_prose(shapes)
@@ -78,8 +81,7 @@ def quantities(shapes: Shapes, context: Context, parse: Parser) -> Parsed:
         parsed.notes.insert(0, context.took(cell, "the middle of the range"))
     if ranges[True] <= ranges[False] / 2:  # A few ranges earn no columns for their ends.
         parsed.parts = {}
-    several = any(amount.several for amount in amounts)
-    if several and len(mixed := parts(shapes, context, parse)) > 1:
+    if any(amount.several for amount in amounts) and len(mixed := parts(parser)) > 1:
         parsed.parts |= mixed
     parsed.incidental = not context.forced and _is_incidental(amounts)
     return parsed

@@ -8,9 +8,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from listen_async.patterns import pattern
-from listen_async.tables.amounts import NEGATION, NUMBER, Amount, Parser
-from listen_async.tables.context import Ambiguous, Context, Parsed
-from listen_async.tables.measure import count_rows, measure
+from listen_async.tables.amounts import Amount, count_rows
+from listen_async.tables.context import Ambiguous, Parsed
+from listen_async.tables.measure import measure
+from listen_async.tables.parser import NEGATION, NUMBER, Parser
 from listen_async.tables.shapes import Shape, Shapes
 from listen_async.tables.units import BARE, CURRENCY
 
@@ -38,11 +39,12 @@ def is_prose(shapes: Shapes) -> bool:
     return len(set(wordings)) > 1 and words > MAX_WORDS * numbers
 
 
-def parts(shapes: Shapes, context: Context, parse: Parser) -> dict[str, Parsed]:
+def parts(parser: Parser) -> dict[str, Parsed]:
     """Each part under the word that tells it from the others."""
+    shapes, context = parser.shapes, parser.context
     if shapes.unparsed or is_prose(shapes):
         return {}
-    found = [amount for shape in shapes for amount in _amounts(shape, parse)]
+    found = [amount for shape in shapes for amount in _amounts(shape, parser)]
     # A family that comes twice in a cell is told apart by the next word: GB RAM, GB Storage.
     seen = Counter((id(amount.shape), _family(amount)) for amount in found)
     twice = count_rows(found, lambda a: (_family(a), seen[id(a.shape), _family(a)] > 1))
@@ -96,7 +98,7 @@ def _family(amount: Amount) -> str:
     return amount.unit.family or ("money" if amount.currency else "")
 
 
-def _amounts(shape: Shape, parse: Parser) -> Iterator[Amount]:
+def _amounts(shape: Shape, parser: Parser) -> Iterator[Amount]:
     """The amounts in a cell. One that follows a word and a colon, as in "Beds: 3", has a label."""
     for segment in _SEGMENT.finditer(shape.text):
         end = segment.start() + len(segment[0].rstrip())
@@ -104,7 +106,7 @@ def _amounts(shape: Shape, parse: Parser) -> Iterator[Amount]:
         assert label
         name, start = (label[1] or "").strip(), label.end()
         text = shape.text[start:end]
-        whole = re.match(rf"\W*+(?:{CURRENCY} ?)?[0-9]", text) and parse(shape, start, end)
+        whole = re.match(rf"\W*+(?:{CURRENCY} ?)?[0-9]", text) and parser.parse(shape, start, end)
         if whole and not (whole.label or whole.several or whole.modifiers):
             # A word that is joined to its number makes a name: 4wd, 5G.
             named = not whole.unit.known and (" " not in text or whole.remark[:1].isupper())
@@ -121,7 +123,7 @@ def _amounts(shape: Shape, parse: Parser) -> Iterator[Amount]:
             grouped = " " in number[1] and number.start()  # "Nord 4 256GB" is not 4,256 GB.
             if grouped or _CHANGES_NEXT.search(shape.text, 0, start + number.start()):
                 continue
-            amount = parse(shape, begin, start + number.end() + tail.end())
+            amount = parser.parse(shape, begin, start + number.end() + tail.end())
             if not amount or amount.modifiers or amount.unit.name in ("", "B"):
                 continue
             # In "Dryer -6 kg" the dash may be no minus.

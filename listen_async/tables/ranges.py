@@ -5,7 +5,8 @@ import re
 from msgspec.structs import replace
 
 from listen_async.patterns import pattern
-from listen_async.tables.amounts import FRACTION, Amount, Parser
+from listen_async.tables.amounts import Amount
+from listen_async.tables.parser import FRACTION, Parser
 from listen_async.tables.shapes import Shape
 from listen_async.tables.units import BARE, SIGN
 
@@ -19,12 +20,12 @@ _NEXT_DRIVE = pattern(r"(?<=SSD)(?:,| &| and| plus| und| et| y| e) (?=[0-9].*HDD
 _SUMMED = ("digital", "mass", "volume", "duration", "energy")
 
 
-def parse_range(shape: Shape, parse: Parser) -> Amount | None:
+def parse_range(shape: Shape, parser: Parser) -> Amount | None:
     """The low end of a range, which holds the high end and takes from it what it lacks."""
     if not (found := _RANGE.match(shape.text)):
         return None
-    low = parse(shape, 0, found.start("dash"))
-    high = low and parse(shape, found.end(), currency=low.currency)
+    low = parser.parse(shape, 0, found.start("dash"))
+    high = low and parser.parse(shape, found.end(), currency=low.currency)
     if not (low and high) or low.remark or high.label or low.out_of or high.out_of:
         return None
     if low.unit.family not in ("", high.unit.family) or low.per not in (BARE, high.per):
@@ -42,13 +43,13 @@ def parse_range(shape: Shape, parse: Parser) -> Amount | None:
     return replace(whole, remark=high.remark, modifiers=low.modifiers | high.modifiers, high=high)
 
 
-def parse_sum(shape: Shape, parse: Parser) -> Amount | None:
+def parse_sum(shape: Shape, parser: Parser) -> Amount | None:
     """Parts of one whole. Memory and storage are not one whole, although they share a unit."""
     text = _NEXT_DRIVE.sub(lambda found: "+".ljust(len(found[0])), shape.text)
     if "+" not in text or re.search(r"(?i)\bR[AO]M\b", text):
         return None
     pieces = re.finditer(r"[^+\s](?:[^+]*[^+\s])?", text)
-    parsed = [parse(shape, *piece.span()) for piece in pieces]
+    parsed = [parser.parse(shape, *piece.span()) for piece in pieces]
     plain = [a for a in parsed if a and not (a.modifiers or a.several or a.negative or a.label)]
     if len(plain) < max(2, len(parsed)) or len({(a.unit.family, a.per) for a in plain}) > 1:
         return None

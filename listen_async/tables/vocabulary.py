@@ -7,9 +7,7 @@ times larger in German than in English. "TFLOPS" has a prefix because "GFLOPS" i
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
-from functools import cached_property, lru_cache
-from itertools import takewhile
+from functools import cached_property
 
 from listen_async.patterns import pattern
 from listen_async.tables import locales
@@ -17,21 +15,23 @@ from listen_async.tables.context import Context
 from listen_async.tables.shapes import Shapes
 from listen_async.tables.units import (
     CLDR_UNITS,
-    LETTER,
     PERIODS,
-    SI_PREFIXES,
     SIGN,
     UNITS,
     Unit,
     known_unit,
 )
-
-WORD = rf"(?:(?:k?m|cm|ft)[23](?![0-9])|(?![⁰¹²³⁴-⁹])°?{LETTER}++|''|[%‰¢°℃℉'\"★⭐])"
+from listen_async.tables.words import (
+    WORD,
+    compound_unit,
+    is_unspaced,
+    phrases,
+    same_word,
+    split_prefix,
+    stem,
+)
 
 _WORD = pattern(WORD)
-_PHRASES = [pattern(rf"{WORD}(?:(?:\.? |[-./]){WORD}){{{more}}}\.?") for more in (2, 1, 0)]
-_TWO_WORDS = pattern(rf"(?P<first>{WORD})(?P<gap>\.? |[-.])(?P<last>{WORD})")
-_DEGREES = pattern(r"(?i)(?:°|º|deg|degrees?|grad|grados?|degrés?)\.? ?([CF])(?:[a-z]+(?:us|eit))?")
 _AFTER_NUMBER = pattern(rf"[0-9]\+?[ -]?(?={WORD})")
 MONEY = pattern(rf"{SIGN}|\b(?:R[ps]|Ft|TL|zł|Kč)\b")
 # Powers of ten for the abbreviations that CLDR lacks. English "mil" is read as no number at all,
@@ -45,34 +45,6 @@ _ABBREVIATIONS |= {"zh": {"千": 3, "百万": 6, "千万": 7}}
 _PREFIXED_CURRENCY = pattern(r"[kKtTmM]([A-Z]{3}\b|kr\b)|T ?€")
 _CENTS = pattern(r"(?:¢|(?:p|pence|c|ct|[cC]ents?)\b)(?![./]\w)")
 _MAX_WORDS = 40  # the commonest words, which are all that the others are compared with
-
-
-def is_unspaced(letter: str) -> bool:
-    """Whether a letter is Thai, Japanese, Chinese or Korean, where words may run together."""
-    return "\u0e00" <= letter <= "\u0e7f" or "\u3040" <= letter <= "\ud7af"
-
-
-@lru_cache(64)  # Several readers ask about the same place in turn.
-def phrases(text: str, at: int) -> list[tuple[str, int]]:
-    """The runs of up to three words that start at `at`, longest first, each with its end."""
-    matches = [found for phrase in _PHRASES if (found := phrase.match(text, at))]
-    runs = [(found[0].rstrip("."), found.end()) for found in matches]
-    if runs and is_unspaced(text[at]):
-        runs += [(text[at:end], end) for end in range(runs[-1][1] - 1, at, -1)]
-    return runs
-
-
-def _compound(phrase: str) -> Unit | None:
-    """A unit that its first word does not settle, like "ton-km" or "cu ft". It equals no other."""
-    if degrees := _DEGREES.fullmatch(phrase):
-        name = f"°{degrees[1].upper()}"
-        return Unit(name, 1, name, known=False)
-    parts = _TWO_WORDS.fullmatch(phrase)
-    if not parts or parts["last"] == "in" or not (last := known_unit(parts["last"])):
-        return None
-    if parts["gap"] != "-" and known_unit(parts["first"]):
-        return None
-    return Unit(f"{_base(parts['first'])} {last.name}", 1, phrase, known=False)
 
 
 class Vocabulary:
@@ -101,7 +73,7 @@ class Vocabulary:
         for word, end in found:
             if self._meanings(word):
                 return self._resolve(word), end
-            if unit := _compound(word):
+            if unit := compound_unit(word):
                 return unit, end
         word, end = next((one for one in found if _WORD.fullmatch(one[0])), ("", at))
         return (self._resolve(word), end) if word else None
@@ -144,6 +116,7 @@ class Vocabulary:
         return not self._words or (familiar and not self._local_languages)
 
     def _scale_entries(self, word: str) -> set[tuple[str, int | None]]:
+        """The languages in which the word is a scale, each with its power of ten."""
         key = word.lower()
         entries: set[tuple[str, int | None]] = set()
         entries.update(() if self._is_english else locales.SCALES[word])
@@ -153,6 +126,7 @@ class Vocabulary:
 
     @cached_property
     def _powers(self) -> dict[str, int | None]:
+        """The power of ten of each of the column's words that could be a scale word."""
         words: Counter[str] = Counter()
         for found, count in self._phrases:
             words.update(dict.fromkeys(list(filter(self._scale_entries, found))[:1], count))
@@ -215,6 +189,7 @@ class Vocabulary:
         )
 
     def _is_timed(self, word: str, families: set[str]) -> bool:
+        """Whether the word is an "m" that stands for minutes or months."""
         timed = "duration" in families or self._context.named("duration|time")
         return word.lower() == "m" and timed and "length" not in families
 
@@ -256,7 +231,7 @@ class Vocabulary:
 
     @cached_property
     def _prefixed(self) -> list[tuple[str, int, str]]:
-        return [(word, *split) for word in self._words for split in _split_prefix(word)]
+        return [(word, *split) for word in self._words for split in split_prefix(word)]
 
     def _resolve(self, word: str) -> Unit:
         if word not in self._units:
@@ -285,10 +260,11 @@ class Vocabulary:
         return meanings[0] if settled else self._unknown(word, families)
 
     def _unknown(self, word: str, families: set[str]) -> Unit:
-        for power, base in _split_prefix(word):
+        """The unit for a word that no list has. It converts if it has an SI prefix."""
+        for power, base in split_prefix(word):
             rivals = [p for _, p, b in self._prefixed if b == base]
             # In "Mol" beside "mol" the first letter is no prefix, but in "MW" beside "mW" it is.
-            spellings = {_base(w).lower() for w, _, b in self._prefixed if b == base}
+            spellings = {stem(w).lower() for w, _, b in self._prefixed if b == base}
             shared = len(spellings) > 1 or (len(set(rivals)) > 1 and not base.islower())
             known = UNITS.get(base)
             if known and (shared or known.family in families):
@@ -297,32 +273,10 @@ class Vocabulary:
                 if min(alike, default=0) > 1e7 * scale:  # Beside "km", "nm" is no nanometre.
                     break
                 return Unit(known.family, scale, word)
-            if shared or base in map(_base, self._words):
+            if shared or base in map(stem, self._words):
+                # In lower case, "mflops" beside "gflops" has the prefix mega.
                 power = 6 if power == -3 and max(rivals) > 6 and base.islower() else power
                 return Unit(base, 10.0**power, word, known=False)
         # "bed", "beds" and "bedrooms" are one unit, which is named after the commonest of them.
-        forms = (other for other in self._words if _same_word(other.lower(), word.lower()))
-        return Unit(_base(next(forms, word)), 1, word, known=False)
-
-
-def _base(word: str) -> str:
-    return word if len(word) < 3 else word.lower().removesuffix("s")
-
-
-def _split_prefix(word: str) -> Iterator[tuple[int, str]]:
-    for prefix, power in SI_PREFIXES.items():
-        spelling = word.lower() if len(prefix) > 1 else word
-        rest = word[len(prefix) :]
-        # Many words start with a letter such as "p" or "c", and few units have those prefixes.
-        unlikely = prefix in "pnucdhPE" and len(rest) > 1 and rest.islower() and rest not in UNITS
-        if spelling.startswith(prefix) and rest and not unlikely:
-            yield power, _base(rest)
-
-
-def _same_word(one: str, other: str) -> bool:
-    """Whether two words differ only by a short ending."""
-    if one[:3] != other[:3]:
-        return False
-    shared = len(list(takewhile(bool, map(str.__eq__, one, other))))
-    shorter, longer = sorted([len(one), len(other)])
-    return one == other or shared >= max(4, longer - 2) or 3 <= shared == shorter >= longer - 5
+        forms = (other for other in self._words if same_word(other.lower(), word.lower()))
+        return Unit(stem(next(forms, word)), 1, word, known=False)

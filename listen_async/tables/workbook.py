@@ -12,7 +12,8 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from listen_async.errors import BadInput
 from listen_async.tables import arrays, workbook_size, xlsx
 from listen_async.tables.grid import Grid, RawColumn, check_size
-from listen_async.tables.layout import HEAD, TOTAL, find_header
+from listen_async.tables.header import HEAD, find_header
+from listen_async.tables.layout import TOTAL
 from listen_async.tables.records import has_fractions, text
 from listen_async.validation import suggest
 
