@@ -38,13 +38,13 @@ def command(output: Output, yes: bool, no_cache: bool, **options: Any) -> bool:
     try:
         result = run(output, test, partial(run_load_test, test), progress, yes=yes, resumes=False)
     except KeyboardInterrupt:
-        kept = f" The requests so far are in {test.out}." * bool(test.record.rounds)
+        kept = f" The requests so far are in {test.out}." if test.record.rounds else ""
         output.on_interrupt = spending(test.usage) + kept
         raise
     output.json(result.to_dict())
     if result.estimate:
         loads = ", ".join(map(str, test.loads))
-        until = ", until throughput stops rising" * test.record.searched
+        until = ", until throughput stops rising" if test.record.searched else ""
         output.say(f"Loads: {loads}{until}.", forecast(result.estimate))
         return True
     print_levels(output, result.levels)

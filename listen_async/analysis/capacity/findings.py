@@ -22,7 +22,7 @@ class Capacity:
 
 @dataclass(frozen=True)
 class Findings:
-    """Of one run of `latency`."""
+    """What one run of `latency` has measured."""
 
     run: Measurement
     levels: list[Level]
@@ -51,17 +51,19 @@ def findings(folder: Path, run: Measurement, suffix: str = "") -> Findings:
 
 
 def saturation(levels: Sequence[Level]) -> Level | None:
-    """Of one model's levels, in rising order. None while the last one is still a clear gain.
+    """The first of one model's levels, in rising order, that no other clearly beats on throughput.
+    It is None while the last level is still a clear gain.
 
-    A level at which most requests fail gains nothing, whatever the few others achieve.
+    A level at which most requests fail counts as no throughput, whatever the others achieve.
     """
-    closed = [level for level in levels if level.concurrency and level.complete]
-    rates = [(one.requests_per_s or 0) * (2 * one.failed <= one.requests) for one in closed]
-    pairs = zip(closed[:-1], rates, strict=False)
+    levels = [level for level in levels if level.concurrency and level.complete]
+    rates = [0 if 2 * one.failed > one.requests else one.requests_per_s or 0 for one in levels]
+    pairs = zip(levels[:-1], rates, strict=False)
     return next((level for level, rate in pairs if 0 < max(rates) < _RISE * rate), None)
 
 
 def _within(levels: Sequence[Level], limit_s: float) -> list[Level]:
+    """The highest concurrency and the highest rate at which p95 stays within the limit."""
     meeting = [
         level
         for level in levels

@@ -27,7 +27,10 @@ _TOLERATED_LAG_S, _TOLERATED_LAG_SHARE = 0.005, 0.01
 
 
 def least_replies(percent: int) -> int:
-    """With fewer, even the slowest reply is below the true percentile more than 1 time in 20."""
+    """The replies that a percentile needs.
+
+    With fewer, even the slowest reply is below the true percentile more than 1 time in 20.
+    """
     return ceil(log(0.05) / log(percent / 100))
 
 
@@ -78,7 +81,7 @@ class Level:
 
 
 def summarise(folder: Path, rounds: Sequence[Round]) -> Level:
-    """Of the rounds of one level."""
+    """The figures of one level, from all its rounds."""
     load, parts = rounds[0].load, [_read(folder, one) for one in rounds]
     rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     measured = _where(rows, (rows["phase"] == "measured") & (rows["status"] != "cancelled"))
@@ -87,8 +90,8 @@ def summarise(folder: Path, rounds: Sequence[Round]) -> Level:
 
     ttft = _percentiles(replies["ttft_s"], 50, 95)
     latency = _percentiles(replies["latency_s"], 50, 95, 99)
-    whole = [part for part, one in zip(parts, rounds, strict=True) if one.complete]
-    requests_per_s, tokens_per_s = _throughput(whole, load)
+    complete = [part for part, one in zip(parts, rounds, strict=True) if one.complete]
+    requests_per_s, tokens_per_s = _throughput(complete, load)
     cost = _known(replies["cost_usd"].sum())
     read = np.nansum(replies["input_tokens"])
 
@@ -154,7 +157,10 @@ def _throughput(rounds: Sequence[Columns], load: Load) -> tuple[float | None, fl
     """Replies and output tokens a second, while the load was steady."""
     seconds = replies = tokens = 0.0
     for rows in rounds:
-        window, shares = _closed(rows, load.concurrency) if load.concurrency else _open(rows)
+        if load.concurrency:
+            window, shares = _window_at_concurrency(rows, load.concurrency)
+        else:
+            window, shares = _window_at_rate(rows)
         counted = (rows["status"] == "ok") & (shares > 0)
         seconds += window
         replies += shares[counted].sum()
@@ -162,12 +168,12 @@ def _throughput(rounds: Sequence[Columns], load: Load) -> tuple[float | None, fl
     return (_known(replies / seconds), _known(tokens / seconds)) if seconds else (None, None)
 
 
-def _closed(rows: Columns, concurrency: int) -> tuple[float, NDArray[np.float64]]:
+def _window_at_concurrency(rows: Columns, concurrency: int) -> tuple[float, NDArray[np.float64]]:
     """The length of the steady window, and the share of each request that falls in it.
 
     The window opens when as many requests have ended as are kept in flight, and closes at the
-    first that ends with none to follow it. Replies tend to come in waves, so counting whole ones
-    would depend on where the edges fall among those.
+    first that ends with none to follow it. Replies tend to come in bursts, so a count of whole
+    ones would depend on where the window's edges fall.
     """
     ends = np.sort(rows["end"])
     first, last = ends[concurrency - 1], ends[-concurrency]
@@ -175,8 +181,8 @@ def _closed(rows: Columns, concurrency: int) -> tuple[float, NDArray[np.float64]
     return last - first, inside.clip(0) / rows["latency_s"]
 
 
-def _open(rows: Columns) -> tuple[float, NDArray[np.float64]]:
-    """As `_closed`, from the end of the warm-up to the last arrival.
+def _window_at_rate(rows: Columns) -> tuple[float, NDArray[np.float64]]:
+    """The same for random arrivals, with a window from the end of the warm-up to the last arrival.
 
     Here a request counts when it ends, since one that waits in a growing queue is not being served.
     """

@@ -20,7 +20,7 @@ from listen_async.store import latency as store
 
 _PERCENTILES = {"p50": Style(COLOURS[1]), "p95": Style(COLOURS[2], marker="square")}
 _ARRIVALS = (3.0, 1.5)  # the dashes of a line through levels that have a rate
-# A line of one point is not seen. It starts both axes at zero, so noise does not look like a trend.
+# This invisible point starts both axes at zero, so that noise does not look like a trend.
 _ORIGIN = Trace("", Style("#ffffff"), [0], [0])
 
 
@@ -70,7 +70,7 @@ def _read(folders: Sequence[Path]) -> list[Findings]:
     runs = [(folder, run) for folder in folders for run in store.load(folder).runs]
     repeated = max(Counter(model for _, run in runs for model in run.addresses).values(), default=0)
     return [
-        findings(folder, run, f" (run {number})" * (repeated > 1))
+        findings(folder, run, f" (run {number})" if repeated > 1 else "")
         for number, (folder, run) in enumerate(runs, 1)
     ]
 
@@ -87,8 +87,9 @@ def _charts(levels: Sequence[Level]) -> Iterator[Chart]:
                 for trace in _traces(label, style, own, "requests_per_s", f"{name}_{label}_s")
             ]
             loads = " to ".join(dict.fromkeys(str(level.load) for level in (own[0], own[-1])))
-            warning = "client-bound" * any(level.client_bound for level in own)
-            panels += [Panel(model, loads, traces, warning)] * bool(traces)
+            warning = "client-bound" if any(level.client_bound for level in own) else ""
+            if traces:
+                panels.append(Panel(model, loads, traces, warning))
         yield _chart(name, "Replies per second", title, panels)
 
     styles = zip(models.items(), cycle(COLOURS), cycle(MARKERS))
@@ -97,7 +98,7 @@ def _charts(levels: Sequence[Level]) -> Iterator[Chart]:
         for (model, own), colour, marker in styles
         for trace in _traces(model, Style(colour, (), marker), own, "usable_per_s", "latency_p95_s")
     ]
-    panels = [Panel("All models", "", traces)] * (len(models) > 1)
+    panels = [Panel("All models", "", traces)] if len(models) > 1 else []
     yield _chart("usable", "Usable answers per second", "Seconds per request, p95", panels)
 
 

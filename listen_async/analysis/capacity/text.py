@@ -13,8 +13,8 @@ def timing_rows(levels: Sequence[Level]) -> list[list[str]]:
     def time(field: str, percentile: str) -> Callable[[Level], str]:
         def shown(level: Level) -> str:
             seconds = getattr(level, f"{field}_{percentile}_s")
-            doubt = "~" if seconds is not None and percentile in level.too_few_for else ""
-            return doubt + _milliseconds(seconds)
+            mark = "~" if seconds is not None and percentile in level.too_few_for else ""
+            return mark + _milliseconds(seconds)
 
         return shown
 
@@ -56,33 +56,37 @@ def notes(levels: Sequence[Level]) -> list[str]:
     by_model = grouped(levels, lambda level: level.model)
     found = [note for model, own in by_model.items() for note in _notes(model, own)]
     timed = [level for level in levels if level.latency_p50_s is not None]
-    if thin := sorted({int(name[1:]) for level in timed for name in level.too_few_for}):
-        needs = listed([f"p{percent} needs {least_replies(percent)}" for percent in thin])
+    if percents := sorted({int(name[1:]) for level in timed for name in level.too_few_for}):
+        needs = listed([f"p{percent} needs {least_replies(percent)}" for percent in percents])
         found.append(f"A percentile marked ~ rests on too few requests: {needs} (--requests).")
     return found
 
 
 def _verdicts(capacity: Capacity, levels: Sequence[Level], searched: bool) -> Iterator[str]:
     model, limit = capacity.model, capacity.max_latency_s
-    closed = [one for one in levels if one.concurrency and one.complete and one.requests_per_s]
+    measured = [one for one in levels if one.concurrency and one.complete and one.requests_per_s]
     if level := capacity.saturation:
-        beyond = closed[closed.index(level) :][:2]
-        cause = " The client may be what limits it." * any(one.client_bound for one in beyond)
-        yield f"{model}: throughput stops rising at {level.load}, {_yield(level)}.{cause}"
-    elif closed[1:]:
-        advice = " Raise --max-concurrency to go further." * (searched and levels[-1].complete)
-        last = closed[-1]
-        yield f"{model}: throughput is still rising at {last.load}, {_yield(last)}.{advice}"
+        said = f"{model}: throughput stops rising at {level.load}, {_usable_answers(level)}."
+        place = measured.index(level)
+        if any(one.client_bound for one in measured[place : place + 2]):
+            said += " The client may be what limits it."
+        yield said
+    elif len(measured) > 1:
+        last = measured[-1]
+        said = f"{model}: throughput is still rising at {last.load}, {_usable_answers(last)}."
+        if searched and levels[-1].complete:
+            said += " Raise --max-concurrency to go further."
+        yield said
     for level in capacity.within_max_latency:
         yield (
             f"{model}: the highest load measured that keeps p95 under {limit:g} s with at most 5% "
-            f"failing is {level.load}, {_yield(level)}."
+            f"failing is {level.load}, {_usable_answers(level)}."
         )
     if limit and not capacity.within_max_latency:
         yield f"{model}: no load measured keeps p95 under {limit:g} s with at most 5% failing."
 
 
-def _yield(level: Level) -> str:
+def _usable_answers(level: Level) -> str:
     cost = level.cost_per_1000_usable_usd
     priced = f" at {price(cost)} a thousand" if cost else ""
     return f"with {measure(level.usable_per_s)} usable answers a second{priced}"

@@ -79,7 +79,8 @@ async def run_load_test(test: LoadTest) -> LatencyResult:
         notes=text.notes(found.levels),
     )
     if test.usage.over_budget:
-        test.usage.over_budget = False  # the usual advice is to resume, which cannot be done here
+        # The usual message advises resuming, which a load test cannot do.
+        test.usage.over_budget = False
         result.problems.append(
             "The budget is reached: it cannot cover the worst case of the next requests. Raise "
             "--budget, or lower --requests or --max-tokens."

@@ -54,7 +54,7 @@ GRID = [
     _borrowed("scenarios", default="flats:soft"),
     _borrowed("algorithms", "Whose opening prompts to send.", default="tournament"),
 ]
-# The others of `bench` set limits and retries or name a source of replies, and none applies here.
+# These options of `bench` set limits or shape later prompts, or `latency` has its own of that name.
 _NOT_HERE = {*options_of(LoadOptions), "rpm", "tpm", "outage_wait", "iterations", "read_limit"}
 SETTINGS = [
     *(

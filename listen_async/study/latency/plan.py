@@ -22,7 +22,7 @@ _SAMPLED_PROMPTS = 96
 
 
 def loads(options: LoadOptions) -> list[Load]:
-    """With none given, all that the search for saturation may try."""
+    """The loads that were given, or else all those that the search for saturation may try."""
     given = [Load(concurrency) for concurrency in sorted(set(options.concurrency or ()))]
     given += [Load(rate=rate) for rate in sorted(set(options.rate or ()))]
     most = options.max_concurrency

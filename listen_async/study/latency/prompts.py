@@ -18,14 +18,14 @@ class Prompt(NamedTuple):
 
 
 class Prompts:
-    """Shared by all models, since two of them may be one server with one prefix cache."""
+    """All models share one supply, since two of them may be one server with one prefix cache."""
 
     def __init__(self) -> None:
         self._replicates = count()
         self._seen: set[int] = set()
 
     def of(self, cells: Sequence[Cell]) -> Iterator[Prompt]:
-        """From each cell in turn, so that every load gets the same mix."""
+        """Prompts from each cell in turn, so that every load gets the same mix."""
         return map(next, cycle([self._opening(cell) for cell in cells]))
 
     def _opening(self, cell: Cell) -> Iterator[Prompt]:

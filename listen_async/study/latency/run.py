@@ -66,7 +66,7 @@ class LoadTest:
         self._turns = count()
 
     async def estimate(self, sample: int = 0) -> dict[str, Any]:
-        """Of a run that goes through every load. The search for saturation may end sooner."""
+        """The cost of a run that goes through every load. A search may end sooner."""
         async with self._session() as session:
             await session.check(self._cells, sending=False)
         cells = [
@@ -120,17 +120,21 @@ class LoadTest:
         models, slowest = len(senders), max(sender.unloaded_s for sender in senders)
         for load in self.loads:
             for size in plan.rounds(plan.requests(self._loading, load), load, models, slowest):
-                # Going back and forth gives no model the later, and so perhaps slower, moments.
+                # The order reverses in each round, so that a drift in speed hits all models alike.
                 for sender in senders[:: -1 if next(self._turns) % 2 else 1]:
                     await self._round(sender, load, partial(self._apply, sender, load, size))
             if self.record.searched:
-                levels = grouped(findings(self.out, self.record).levels, lambda one: one.model)
-                senders = [
-                    sender
-                    for sender in senders
-                    if (own := levels.get(sender.name)) and own[-1].failed < own[-1].requests
-                    if not saturation(own)
-                ]
+                senders = self._still_gaining(senders)
+
+    def _still_gaining(self, senders: list[Sender]) -> list[Sender]:
+        """Those whose model answered at the last load, and has not reached saturation."""
+        levels = grouped(findings(self.out, self.record).levels, lambda level: level.model)
+        return [
+            sender
+            for sender in senders
+            if (own := levels.get(sender.name)) and own[-1].failed < own[-1].requests
+            if not saturation(own)
+        ]
 
     async def _apply(self, sender: Sender, load: Load, requests: int) -> None:
         if load.concurrency:
@@ -190,7 +194,7 @@ class LoadTest:
 
 
 def _scenarios(given: Any) -> list[Scenario]:
-    """Unranked ones too, as no pick is scored here."""
+    """Unlike in `bench`, they need no ranking, since no pick is scored."""
     scenarios = []
     for spec in grid.distinct(plain(listed(given))):
         if isinstance(spec, Scenario):
