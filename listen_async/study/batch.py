@@ -51,18 +51,27 @@ def _check(cells: list[Cell], options: BenchOptions) -> None:
 
 
 def check_running_jobs(options: SessionOptions) -> None:
-    """Without --batch, the requests in the folder's running jobs would be paid for again."""
+    """Refuse a command that would not find the folder's running jobs, and so pay for their
+    requests again. It finds them only with --batch, and with the cache that they were sent with."""
     assert isinstance(options, SweepOptions)
-    if options.batch or not (payer := Account(options.folder).name) or options.replay:
+    account = Account(options.folder)
+    if not (payer := account.name) or options.replay:
         return
     from listen_async.llm.batch.journal import Journal  # few folders have ever had a batch job
 
-    jobs = Journal(_cache_file(options)).jobs()
-    if running := [job for job in jobs if job.payer == payer and job.may_be_running]:
-        raise BadInput(
-            f"{options.folder} is waiting for {count(len(running), 'batch job')}, whose requests "
-            "would be paid for twice. Add --batch to take the results, or --cancel-batch."
-        )
+    def refuse_if_running(cache_file: Path, advice: str) -> None:
+        jobs = Journal(cache_file).jobs()
+        if running := [job for job in jobs if job.payer == payer and job.may_be_running]:
+            raise BadInput(
+                f"{options.folder} is waiting for {count(len(running), 'batch job')}, whose "
+                f"requests would be paid for twice. {advice}"
+            )
+
+    current, earlier = _cache_file(options).resolve(), account.cache_file
+    if earlier and earlier != current:
+        refuse_if_running(earlier, f"They went with another cache: give --batch --cache {earlier}")
+    if not options.batch:
+        refuse_if_running(current, "Add --batch to take the results, or --cancel-batch.")
 
 
 def charge_imports(options: SessionOptions, before: folder.Spending) -> bool:

@@ -401,3 +401,16 @@ def test_a_late_job_does_not_replace_replies_that_later_requests_rest_on(serve):
     assert bench(server).complete
     assert bench(server, batch=False, out="again").calls == 0
     assert picks("live") == picks("again")
+
+
+@pytest.mark.parametrize("batch", [True, False])
+@pytest.mark.parametrize(("first", "then"), [(False, True), (True, False), ("a.db", "b.db")])
+def test_running_jobs_are_not_forgotten_when_the_cache_changes(serve, first, then, batch):
+    server = serve(on=lambda step, _: web.Response(status=404) if step == "get_batches" else None)
+    assert not bench(server, cache=first).complete  # its job is left running
+    server.on = None
+    with pytest.raises(BadInput, match="another cache"):
+        bench(server, cache=then, batch=batch)
+    assert bench(server, cache=first).complete
+    assert bench(server, cache=then, batch=batch).complete
+    assert_clean(server)

@@ -14,14 +14,23 @@ _KEY_BYTES = 32
 class Account:
     def __init__(self, folder: Path) -> None:
         self._name_file, self._exported_file = folder / "batch.id", folder / "exported.keys"
+        self._cache_path_file = folder / "batch.cache"
 
     @property
     def name(self) -> str | None:
         """It is random and not the path, since a folder can be moved or made again."""
         return self._name_file.read_text("ascii") if self._name_file.exists() else None
 
-    def open(self) -> str:
-        """Return the name, after choosing one if the folder has none."""
+    @property
+    def cache_file(self) -> Path | None:
+        """The cache that the folder's latest jobs were noted beside."""
+        file = self._cache_path_file
+        return Path(os.fsdecode(file.read_bytes())) if file.exists() else None
+
+    def open(self, cache_file: Path) -> str:
+        """Get ready to send jobs. Returns the name, after choosing one if the folder has none."""
+        with replacing(self._cache_path_file) as file:
+            file.write(bytes(cache_file.resolve()))
         if name := self.name:
             return name
         name = os.urandom(12).hex()

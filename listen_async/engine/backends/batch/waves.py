@@ -53,13 +53,13 @@ class Batch(Backend):
         options: SweepOptions,
     ) -> None:
         self._endpoint, self._budget, self._usage, self._tasks = endpoint, budget, usage, tasks
-        payer, self._cancel = Account(options.folder).open(), options.cancel_batch
+        payer, self._cancel = Account(options.folder).open(cache.path), options.cancel_batch
         self._journal = Journal(cache.path)
         self._charges = Charges(payer, budget, self._journal, cache, usage, save)
         self._lines = Lines(endpoint, profile, cache, budget, usage, self._halt)
         self._unsent: deque[Line] = deque()  # of this wave
-        self._lower_caps = False  # the budget cannot cover those at their full output caps
-        self._budget_ran_out = False  # in packing the last job
+        self._lower_caps = False  # whether the budget is too small for their full output caps
+        self._budget_ran_out = False  # whether the budget was what limited the last job
         self._running: dict[asyncio.Task[None], float] = {}  # each job's task, and its tokens
         self._finished: dict[BatchJob, int] = {}  # how far each job that we wait for has got
         self._waves = 0
@@ -125,14 +125,13 @@ class Batch(Backend):
                 self._begin(job, sent, self._resume(job, sent))
             self._enqueue(list(lines.values()))
             await self._send_all()
-        left, self._unsent = self._unsent, deque()
         if self._halted:
-            for line in left:
+            for line in self._unsent:
                 line.end()
         else:
-            self._lines.next_wave = {
-                line.request.key: line for line in left
-            } | self._lines.next_wave
+            left = {line.request.key: line for line in self._unsent}
+            self._lines.next_wave = left | self._lines.next_wave
+        self._unsent.clear()
 
     async def _send_all(self) -> None:
         while self._running or (self._unsent and not self._halted):
