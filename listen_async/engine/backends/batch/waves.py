@@ -62,6 +62,7 @@ class Batch(Backend):
         self._budget_ran_out = False  # whether the budget was what limited the last job
         self._running: dict[asyncio.Task[None], float] = {}  # each job's task, and its tokens
         self._finished: dict[BatchJob, int] = {}  # how far each job that we wait for has got
+        self._elsewhere: set[BatchJob] = set()  # with our requests, but in another command's hands
         self._waves = 0
         self._halted, self._closed = self._cancel, False
         self._work = asyncio.Event()
@@ -228,8 +229,10 @@ class Batch(Backend):
         if job not in self._charges.open:
             began = monotonic()
             while not self._journal.claim(job):
-                self._tell("Waiting for another command's batch job, which has our requests.")
+                self._elsewhere.add(job)
+                self._show_progress()
                 await self._jobs.pause_since(began)
+            self._elsewhere.discard(job)
             if not self._journal.refresh(job):  # that command has taken its results
                 self._journal.remove(job)
                 return self._enqueue(lines)
@@ -249,11 +252,7 @@ class Batch(Backend):
             nonlocal seen_running
             seen_running = seen_running or not status.cancelled
             self._finished[job] = status.finished
-            total = sum(len(one.keys) for one in self._finished)
-            self._tell(
-                f"Wave {self._waves} of {self._endpoint.name}: {sum(self._finished.values()):,} of "
-                f"{count(total, 'request')} answered, in {count(len(self._finished), 'batch job')}."
-            )
+            self._show_progress()
 
         try:
             status, results = await self._jobs.finish(job, watch, cancel=self._cancel)
@@ -301,6 +300,15 @@ class Batch(Backend):
         if not self._halted or self._cancel:
             self._usage.stopped(self._endpoint.model.entry, cause)
         self._halted = True
+
+    def _show_progress(self) -> None:
+        if self._elsewhere:
+            return self._tell("Waiting for another command's batch job, which has our requests.")
+        total = sum(len(job.keys) for job in self._finished)
+        return self._tell(
+            f"Wave {self._waves} of {self._endpoint.name}: {sum(self._finished.values()):,} of "
+            f"{count(total, 'request')} answered, in {count(len(self._finished), 'batch job')}."
+        )
 
     def _tell(self, notice: str) -> None:
         self._usage.notice = notice
