@@ -1,19 +1,19 @@
 """Which loads to measure, with how many requests, and what that can cost."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from itertools import islice
 from math import ceil
 from statistics import fmean
 from typing import Any
 
 from listen_async.analysis.capacity.levels import least_replies
+from listen_async.engine.cell import Cell
 from listen_async.llm.budget import Budget
 from listen_async.llm.calls import Calls
-from listen_async.llm.endpoint import Endpoint
 from listen_async.llm.profile import Profile
 from listen_async.store.latency import Load
 from listen_async.study.latency.options import LoadOptions
-from listen_async.study.latency.prompts import Prompt
+from listen_async.study.latency.prompts import Prompts
 from listen_async.study.latency.sender import WARM_UP_REQUESTS
 
 _PER_WORKER = 4  # measured requests for each one in flight, so that warm-up adds a quarter
@@ -52,10 +52,12 @@ def most_requests(options: LoadOptions, models: int) -> int:
     return most
 
 
-def estimate(endpoint: Endpoint, prompts: Iterator[Prompt], count: int) -> dict[str, Any]:
-    """What `count` requests to one model are likely to cost, and the most that they can."""
+def estimate(cells: Sequence[Cell], count: int) -> dict[str, Any]:
+    """What `count` requests from one model's cells are likely to cost, and the most that they can."""
+    endpoint = cells[0].endpoint
     calls, price = Calls(endpoint, Profile(endpoint.name), Budget(None)), endpoint.price
-    sample = [prompt.request for prompt in islice(prompts, _SAMPLED_PROMPTS)]
+    prompts = islice(Prompts().of(cells), max(_SAMPLED_PROMPTS, len(cells)))
+    sample = [prompt.request for prompt in prompts]
     read, written = map(fmean, zip(*map(calls.bodies.expect, sample), strict=True))
     prepared = [calls.prepare(request) for request in sample]
     cap = max(call.encoded.cap for call in prepared)

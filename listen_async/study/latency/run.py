@@ -69,10 +69,7 @@ class LoadTest:
         """The cost of a run that goes through every load. A search may end sooner."""
         async with self._session() as session:
             await session.check(self._cells, sending=False)
-        cells = [
-            plan.estimate(endpoint, Prompts().of(own), self._most_requests)
-            for endpoint, own in self._cells_of.items()
-        ]
+        cells = [plan.estimate(own, self._most_requests) for own in self._cells_of.values()]
         columns = {name: [cell[name] for cell in cells] for name in cells[0] if name != "model"}
         totals = {name: None if None in parts else sum(parts) for name, parts in columns.items()}
         levels = [
@@ -99,6 +96,7 @@ class LoadTest:
                 session.connect(endpoint, caller)[0],
                 session.budget,
                 self.usage,
+                plan.estimate(cells, 1)["most_cost_usd"] or 0,
             )
             for endpoint, cells in self._cells_of.items()
         ]

@@ -45,6 +45,8 @@ class Sample(Struct, gc=False):
 
 
 class Sender:
+    """`forecast_usd` is the most that a dry run allows for one request."""
+
     def __init__(
         self,
         endpoint: Endpoint,
@@ -52,6 +54,7 @@ class Sender:
         transport: Transport,
         budget: Budget,
         usage: Usage,
+        forecast_usd: float,
     ) -> None:
         self.name = endpoint.model.entry
         self.samples: list[Sample] = []  # of the round that is running
@@ -61,7 +64,7 @@ class Sender:
         self._transport, self._budget, self._usage = transport, budget, usage
         self._timeout_s = endpoint.timeout_s
         self._highest_cap: int | None = None
-        self._forecast_usd = 0.0  # the worst case of a request, before anything was learned
+        self._forecast_usd = forecast_usd
         self._least_worst_usd = 0.0  # among the warm-up's requests
         self._in_flight = 0
         self._epoch = time() - perf_counter()  # so that setting the clock cannot distort a round
@@ -72,7 +75,6 @@ class Sender:
         latencies, failures, fault = list[float](), 0, None
         for _ in range(WARM_UP_REQUESTS):
             prompt, call = self._next()
-            self._forecast_usd = self._forecast_usd or call.worst_usd
             self._least_worst_usd = min(self._least_worst_usd or math.inf, call.worst_usd)
             fault = await self._send(prompt, call, "warm-up", None)
             try:

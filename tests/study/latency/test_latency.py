@@ -126,6 +126,11 @@ def test_unforeseen_thinking_is_not_paid_for_without_a_budget():
         assert latency(provider, concurrency=2, price=(1, 2), budget=1).levels[0].usable_rate == 1
 
 
+def test_a_long_prompt_after_a_short_one_is_not_taken_for_unforeseen_thinking(provider):
+    mixed = {"scenarios": "rosters:soft", "algorithms": ["tournament", "full-batch"]}
+    assert latency(provider, concurrency=1, price=(1, 2), **mixed).complete
+
+
 def test_a_reply_that_never_comes_fails_at_the_timeout(provider):
     provider.script = lambda _, n: "hang" if n == 20 else None  # well after the warm-up
     result = latency(provider, concurrency=2, requests=30, timeout=1)
@@ -227,6 +232,16 @@ def test_a_dry_run_sends_nothing_and_its_most_is_a_budget_that_suffices(load):
         assert not provider.received and not Path("runs").exists()
         assert latency(provider, budget=most["most_cost_usd"], **options).complete
     assert provider.received <= most["calls"] and billed(provider) <= most["most_cost_usd"]
+
+
+def test_a_dry_run_sees_every_scenario_and_algorithm(provider, monkeypatch):
+    monkeypatch.setattr("listen_async.study.latency.plan._SAMPLED_PROMPTS", 1)
+    options = {"scenarios": "rosters:soft", "price": (1, 2), "dry_run": True}
+    alone, last = (
+        latency(provider, algorithms=algorithms, **options).estimate["most_cost_usd"]
+        for algorithms in ("full-batch", ["tournament", "full-batch"])
+    )
+    assert last == pytest.approx(alone, rel=0.1)
 
 
 async def test_a_function_is_measured_on_the_callers_loop():
