@@ -53,7 +53,7 @@ def most_requests(options: LoadOptions, models: int) -> int:
 
 
 def estimate(cells: Sequence[Cell], count: int) -> dict[str, Any]:
-    """What `count` requests from one model's cells are likely to cost, and the most that they can."""
+    """The likely and the highest cost of `count` requests from one model's cells."""
     endpoint = cells[0].endpoint
     calls, price = Calls(endpoint, Profile(endpoint.name), Budget(None)), endpoint.price
     prompts = islice(Prompts().of(cells), max(_SAMPLED_PROMPTS, len(cells)))
