@@ -50,6 +50,8 @@ def _describe(info: msgspec.inspect.Type) -> str:
             return "true or false"
         case types.StrType():
             return f"text of at most {info.max_length:,} characters" if info.max_length else "text"
+        case types.BytesType():
+            return "text in base64"
         case types.LiteralType():
             return f"one of {', '.join(map(str, info.values))}"
         case types.TupleType():
