@@ -71,7 +71,8 @@ class Cache:
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, Reply]:
         if len(keys) > _MOST_KEYS:
-            return self.get(keys[:_MOST_KEYS]) | self.get(keys[_MOST_KEYS:])
+            half = len(keys) // 2
+            return self.get(keys[:half]) | self.get(keys[half:])
         query = f"SELECT * FROM replies WHERE key IN ({'?,' * len(keys)}0) AND NOT stale"
         rows = self._query(query, keys)
         found = dict(self._decoded(rows)) if rows else {}

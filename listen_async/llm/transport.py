@@ -105,6 +105,8 @@ class Http:
                     while data := await response.content.readany():
                         stream.feed(data, perf_counter() - started)
                 reply = stream.reply(endpoint.price)
+            elif response.content.is_eof():  # it came with the headers, so there is no wait
+                reply = wire.read(response.content.read_nowait(), endpoint.price)
             else:  # reading frees the connection, whatever happens
                 reply = wire.read(await response.read(), endpoint.price)
         except aiohttp.ClientError as error:

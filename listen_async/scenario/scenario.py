@@ -32,12 +32,16 @@ class Ranking:
         return ranks
 
     def rank(self, item: int) -> float:
-        """An unranked row has the mean of the ranks left over."""
-        return self.ranks.get(item, (len(self.ranks) + 1 + self.rows) / 2)
+        return self.ranks.get(item, self._unranked)
 
     def nar(self, item: int) -> float:
         """Normalized Average Rank: the rank as a share of the number of rows."""
-        return self.rank(item) / self.rows
+        return self.ranks.get(item, self._unranked) / self.rows
+
+    @cached_property
+    def _unranked(self) -> float:
+        """An unranked row has the mean of the ranks left over."""
+        return (len(self.ranks) + 1 + self.rows) / 2
 
 
 @dataclass(frozen=True, eq=False)

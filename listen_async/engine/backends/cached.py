@@ -8,7 +8,7 @@ from listen_async.engine.replicate import Replicate
 from listen_async.llm.cache import Cache
 from listen_async.llm.recording import Recording
 from listen_async.llm.request import Request
-from listen_async.llm.tokens import is_cut
+from listen_async.llm.tokens import PROMPT_CUT
 from listen_async.llm.usage import Usage
 
 # For each key that is being asked: the backend that asks it, and whom to tell of the reply.
@@ -86,7 +86,7 @@ class Cached(Lookup):
 
     def _keep(self, done: Done, request: Request) -> None:
         if request.reply:
-            self._cache.put(request.key, request.reply, stale=is_cut(request))
+            self._cache.put(request.key, request.reply, stale=request.reply.finish == PROMPT_CUT)
         if not self._closed:
             for tell in self._pending.pop(request.key)[1]:
                 tell(request)

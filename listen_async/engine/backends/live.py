@@ -81,8 +81,7 @@ class Live(Backend):
                 self._usage.over_budget = self._over_budget = True
             except Stopped as cause:
                 if not self._stopped:
-                    problem = f"{self._name} was stopped. {str(cause).rstrip('.')}."
-                    self._usage.problems.append(problem)
+                    self._usage.stopped(self._name, str(cause))
                 self._stopped = True
             done(request)
         self._senders.discard(asyncio.current_task())

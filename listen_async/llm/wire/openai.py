@@ -113,9 +113,11 @@ def _reply(
     written = max(stated, (usage.total_tokens or 0) - read)
     thought = (usage.completion_tokens_details or NO_DETAILS).reasoning_tokens or written - stated
     prefix = usage.prompt_tokens_details or NO_DETAILS
+    if price and completion.service_tier:
+        price = price.served_at(completion.service_tier)
     with_usage(
         reply,
-        price and price.served_at(completion.service_tier),
+        price,
         read=read,
         written=written,
         cached=prefix.cached_tokens or 0,
