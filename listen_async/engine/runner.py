@@ -17,7 +17,7 @@ from listen_async.engine.replicate import Replicate
 from listen_async.llm.request import Request
 from listen_async.tables.table import Table
 
-_SLICE_S = 0.004  # of work between turns of the event loop; a measured latency can be out by this
+_SLICE_S = 0.003  # of work between turns of the event loop; a measured latency can be out by this
 _SCORED_TOGETHER = 1024
 _LARGE_ROWS = 50_000  # from this size on, work on a table goes to a thread
 

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from listen_async.llm.transport import Transport
 
 TICK_S = 0.2  # a process that is killed loses the replies of this long at most
-_MOST_UNSAVED_CALLS = 2048  # when many replicates end together, this bounds memory and the pause
+_MOST_UNSAVED_CALLS = 1024  # when many replicates end together, this bounds memory and the pause
 
 
 @dataclass

@@ -101,3 +101,4 @@ class ShardWriter:
         if self._held[kind]:
             self._drafts[kind].write_table(pa.Table.from_batches(self._held[kind]))
         self._held[kind], self._bytes[kind] = [], 0
+        pa.default_memory_pool().release_unused()  # what encoding took would add to the next peak

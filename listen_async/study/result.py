@@ -83,7 +83,6 @@ class BenchResult(TabularResult):
 
 def conclude(sweep: Sweep, usage: Usage) -> BenchResult:
     """Sum up the folder of a sweep that has run."""
-    pa.default_memory_pool().release_unused()  # or the summary would add to the sweep's peak
     findings = summarise([Run(sweep.out)], [c.scenario for c in sweep.cells])
     result = BenchResult(
         out=sweep.out,

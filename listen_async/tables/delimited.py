@@ -178,10 +178,11 @@ def _parse(body: pa.Buffer, separator: str, width: int) -> tuple[list[pa.Array],
 
     def read(*, even: bool) -> list[pa.ChunkedArray]:
         block = 1 << 20 if even else _BLOCK
-        # Arrow numbers ragged rows only when it reads with one thread.
+        # Arrow numbers ragged rows only with one thread, and a small file gains nothing from more.
+        threads = even and body.size > 4 * block
         table = arrow_csv.read_csv(
             body,
-            arrow_csv.ReadOptions(column_names=names, use_threads=even, block_size=block),
+            arrow_csv.ReadOptions(column_names=names, use_threads=threads, block_size=block),
             arrow_csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=True,
