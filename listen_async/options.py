@@ -23,7 +23,7 @@ Count = Annotated[int, Meta(ge=1, le=10_000_000)]
 Dollars = Annotated[float, Meta(ge=0, le=1e15)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Flag:
     """Annotate a field with this to give it a flag on the command line."""
 
@@ -33,7 +33,7 @@ class Flag:
     repeats: bool = False  # each use adds a value to a list, or a NAME=VALUE pair to a dict
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Axis(Flag):
     """The flag of an option whose values a sweep combines. See `axes.py`."""
 
@@ -43,7 +43,7 @@ class Axis(Flag):
     key: str = ""  # in a sweep file and in Python, where it is not the field's name
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Option:
     name: str
     type: Any

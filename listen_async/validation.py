@@ -4,7 +4,6 @@ import difflib
 import os
 import re
 import reprlib
-import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 from types import UnionType
@@ -117,6 +116,8 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    import tomllib  # most commands read no TOML
+
     text = read_text(path)
     if _DEEP_KEY.search(text):
         raise BadInput(f"{path} has a key with more than 20 dotted parts.")

@@ -28,7 +28,10 @@ def preload_http(model: object, options: Mapping[str, Any]) -> None:
     """Start to import aiohttp if requests will be sent. Half of that import is OpenSSL reading
     certificates, which another core can do while we load the rest and read the tables."""
     if model and not (options["dry_run"] or options["replay"] or options["export_requests"]):
-        Thread(target=import_module, args=["aiohttp"]).start()
+        (thread := Thread(target=import_module, args=["aiohttp"])).start()
+        # Until it reaches the module that reads them, we would only contend for Python's lock.
+        while thread.is_alive() and "aiohttp.connector" not in sys.modules:
+            thread.join(0.001)
 
 
 def reporting(function: Callable[..., bool | None]) -> Callable[..., None]:

@@ -10,6 +10,9 @@ def refuse_conflicts(command: click.Command, words: list[str]) -> None:
         if name is None:
             return
         command, words = command.commands[name], words[words.index(name) + 1 :]
+    names = [word.partition("=")[0].replace("--no-", "--") for word in words if word[:1] == "-"]
+    if len(set(names)) == len(names):
+        return  # no flag is repeated, so the second parse below is not needed
     options = [option for option in command.params if isinstance(option, click.Option)]
     collecting = [
         click.Option(

@@ -27,7 +27,7 @@ else:
     AnyModel = AnyAlgorithm = Watcher = Any
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SessionOptions:
     """Where replies come from, and what they may cost."""
 
@@ -48,7 +48,7 @@ class SessionOptions:
         return bool(self.replay or self.export_requests)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SweepOptions(SessionOptions):
     """Of a session that fills a run folder. The folder's budget also covers its batch work."""
 
@@ -57,7 +57,7 @@ class SweepOptions(SessionOptions):
     cancel_batch: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class JobOptions(SessionOptions, ModelOptions):
     dry_run: Annotated[bool, Flag("Estimate calls, tokens, cost and time; send nothing.")] = False
     seed: Annotated[

@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import groupby
-from statistics import fmean
+
+import numpy as np
 
 from listen_async.errors import BadInput
 from listen_async.scenario.scenario import Ranking
@@ -140,9 +141,9 @@ def ceiling(rankings: Sequence[Ranking]) -> float | None:
     def against_others(own: Ranking) -> float:
         rows = (row for row in totals if raters[row] > (row in own.ranks))
         others = _by_total({row: totals[row] - own.rank(row) for row in rows}, own.rows)
-        return fmean(map(others.nar, own.tiers[0]))
+        return float(np.mean([others.nar(row) for row in own.tiers[0]]))
 
-    return fmean(map(against_others, rankings))
+    return float(np.mean([against_others(own) for own in rankings]))
 
 
 def _totals(rankings: Sequence[Ranking]) -> dict[int, float]:

@@ -19,7 +19,7 @@ _STUDIES = Path(__file__).with_name("studies")
 AXIS_KEYS = {axis(name).key or name: name for name in AXES}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class BenchOptions(JobOptions):
     scenarios: Annotated[
         Any,
