@@ -127,7 +127,7 @@ if __name__ == "__main__":
         map(measure, (100, 5000, 100_000, 1_000_000)),
     )
     print_table(
-        ["Rows", "Qualify", "Words a row", "TableCache", "Calls", "Waves", "Rows read", "CPU ms"],
+        ["Rows", "Qualify", "Words a row", "Tables", "Calls", "Waves", "Rows read", "CPU ms"],
         (
             measure_reading(*shape)
             for shape in (
