@@ -156,7 +156,7 @@ def test_eight_processes_start_together_on_a_new_cache(provider):
     assert run_json("cache", "stats")["replies"] == 4 * 20 * 3
 
 
-@pytest.mark.parametrize("damage", ["a page", "the end"])
+@pytest.mark.parametrize("damage", ["a page", "the end", "part of the last page"])
 def test_a_damaged_cache_is_named_and_its_sound_replies_kept(damage):
     path, keys, warnings = Path("c.db"), [n.to_bytes(32) for n in range(1, 5001)], []
     with closing(Cache(path, pytest.fail)) as cache:
@@ -167,10 +167,13 @@ def test_a_damaged_cache_is_named_and_its_sound_replies_kept(damage):
             file.seek(4096 * 40)
             file.write(b"\xff" * 4096)
         else:
-            file.truncate(path.stat().st_size - 4096 * 3)
+            file.truncate(path.stat().st_size - (16384 * 2 if damage == "the end" else 12288))
     with closing(Cache(path, warnings.append)) as cache:
         found = cache.get(keys)
     assert 4500 < len(found) < 5000 and all(found[key].text == key.hex() for key in found)
+    if damage == "part of the last page":  # some builds of SQLite leave this to our checksums
+        assert warnings and all("damaged" in warning for warning in warnings)
+        return
     assert len(warnings) == 1 and "c.db was damaged" in warnings[0]
 
 
