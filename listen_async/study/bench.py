@@ -14,12 +14,11 @@ if TYPE_CHECKING:
 
 
 async def run_sweep(sweep: Sweep) -> BenchResult:
-    estimate = await sweep.estimate() if sweep.options.dry_run else None
-    usage = None if estimate else await sweep.run()
+    usage = None if sweep.options.dry_run else await sweep.run()
     from listen_async.study import result  # late, so that no request waits for the analysis to load
 
     if usage is None:
-        return result.BenchResult(out=sweep.out, estimate=estimate, notes=sweep.notes)
+        return result.BenchResult(out=sweep.out, estimate=await sweep.estimate(), notes=sweep.notes)
     return await in_thread(result.conclude, sweep, usage)
 
 

@@ -21,7 +21,6 @@ from listen_async.llm.usage import Usage
 _MOST_TRIES = 9
 _TRIES_PER_FAILED_JOB = 3  # a job in which nothing at all was answered counts as several tries
 _RESUMED = '{"batch":true,"resumed":true}'  # stands in `Reply.sent` for settings we cannot know
-_LOOKED_UP_TOGETHER = 900
 
 
 class Line(Struct, gc=False):
@@ -81,7 +80,7 @@ class Lines:
 
     def not_cached(self, lines: list[Line]) -> list[Line]:
         """Answer from the cache where it can, and return the other lines."""
-        known = self._look_up([line.request.key for line in lines])
+        known = self._cache.get([line.request.key for line in lines])
         for line in lines:
             if (reply := known.get(line.request.key)) and not line.request.lacks_setting(reply):
                 line.request.reply, line.request.cached = reply, True
@@ -119,16 +118,10 @@ class Lines:
         for note in *self._bodies.notes, *price_notes(self._endpoint):
             self._usage.note(note)
 
-    def _look_up(self, keys: list[bytes]) -> dict[bytes, Reply]:
-        known: dict[bytes, Reply] = {}
-        for start in range(0, len(keys), _LOOKED_UP_TOGETHER):
-            known |= self._cache.get(keys[start : start + _LOOKED_UP_TOGETHER])
-        return known
-
     def _keep(self, job: BatchJob, replies: dict[bytes, Reply]) -> None:
         """Cache the replies that no replicate of this command waits for. One that the cache has
         got meanwhile stays, since later requests may have been built on it."""
-        for key in replies.keys() - self._look_up(list(replies)).keys():
+        for key in replies.keys() - self._cache.get(list(replies)).keys():
             if not (job.caps_lowered and replies[key].finish == "length"):
                 replies[key].sent = _RESUMED
                 self._cache.put(key, replies[key])
